@@ -1,0 +1,1 @@
+"""A generator of fast, constant-time modular arithmetic."""

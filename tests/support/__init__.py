@@ -1,0 +1,1 @@
+"""Oracles, operands and runners that the tests share."""
