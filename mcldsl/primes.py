@@ -344,5 +344,5 @@ def near_matches(name: str) -> list[str]:
     """The canonical names of up to three primes that `name` may be a misspelling of."""
     from difflib import get_close_matches  # only errors pay for this import
 
-    keys = get_close_matches(_key(name), _BY_KEY, n=8, cutoff=0.65)
+    keys = get_close_matches(_key(name)[:64], _BY_KEY, n=8, cutoff=0.65)
     return list(dict.fromkeys(_BY_KEY[key].name for key in keys))[:3]

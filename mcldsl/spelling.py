@@ -26,6 +26,8 @@ _PLAIN_DIGITS = str.maketrans(_SUPERSCRIPTS, "0123456789")
 _LABEL = re.compile(r"[A-Za-z]\w{0,15} ?=|(?![0-9A-Fa-f]+ ?:)[A-Za-z]{1,16} ?:")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_ -]*")
 _HEX = re.compile(r"(0[xX])?([0-9A-Fa-f][0-9A-Fa-f_:\s]*)")
+# It starts like pasted hex, and no expression can: the first letter comes before any operator.
+_DAMAGED_HEX = re.compile(r"(?=[0-9:\s]*[A-Fa-f])[0-9A-Fa-f:\s]{16}")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:[, '][0-9]{3})+")
 _OTHER_NOTATION = re.compile(r"0[bB][01]+|[0-9]+[eE][0-9]{1,2}")
 
@@ -97,6 +99,8 @@ def _from_text(text: str) -> int:
         return from_digits(re.sub(r"\D", "", text), 10)
     if match := _HEX.fullmatch(text):
         return _from_digit_groups(text, prefixed=bool(match[1]), body=match[2])
+    if _DAMAGED_HEX.match(text) and (stray := re.search(r"[^0-9A-Fa-f_:\s]", text)):
+        raise ModulusError(f"cannot parse the modulus {quote(text)}: {stray[0]!r} is not a hex digit")
     if _NAME.fullmatch(text):
         raise _unknown_name(text)
     return evaluate(text)
@@ -149,10 +153,6 @@ def _ambiguous(text: str, cause: str, hint: str | None = None) -> ModulusError:
 
 
 def _unknown_name(name: str) -> ModulusError:
-    if len(name) > 64:
-        stray = re.search(r"[^0-9A-Fa-f_ ]", name)
-        assert stray, "text of hex digits alone was read as a number"
-        return ModulusError(f"cannot parse the modulus {quote(name)}: {stray[0]!r} is not a hex digit")
     completions = primes.completions(name)
     if len(completions) > 1:
         return ModulusError(f"the name {quote(name)} is ambiguous: it may be {', '.join(completions[:8])}")

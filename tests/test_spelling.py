@@ -114,6 +114,7 @@ def test_values(text, value):
         ("bls12-318-p", ["unknown", "bls12-381-p"]),
         ("zzz", ["unknown", "mcldsl primes"]),
         ("F" * 70 + "O1", ["'O' is not a hex digit"]),
+        ("FFFFFFFF 00000001\n00000000 \u00e9", ["'\u00e9' is not a hex digit"]),
         ("ff:f:01", ["uneven"]),
         (" # nothing", ["empty"]),
         ("2^255-", ["found the end"]),
@@ -147,7 +148,7 @@ def test_refusals_name_the_cause(text, words):
         ("(" * 10_000 + "7" + ")" * 10_000, "nested"),
         ("-" * 10_000 + "7", "nested"),
         ("1^" * 10_000 + "7", "nested"),
-        ("z" * 60_000, "not a hex digit"),
+        ("z" * 60_000, "unknown"),
     ],
     ids=lambda text: text[:12],
 )
