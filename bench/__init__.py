@@ -1,0 +1,1 @@
+"""The benchmark harness. See README.md in this folder."""

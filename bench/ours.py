@@ -1,0 +1,54 @@
+"""Our own libraries, made by the command line as a user makes them, and linked as C links them."""
+
+import json
+import re
+import sys
+from functools import cache
+from pathlib import Path
+
+import mcldsl
+from bench import native
+from bench.building import Unavailable, cached, digest, run, shared_object
+from bench.options import Options
+
+COMMAND = (sys.executable, "-c", "import sys; from mcldsl.cli import main; sys.exit(main())")
+
+
+@cache
+def _generator_digest() -> str:
+    return digest(Path(mcldsl.__file__).parent.glob("**/*.py"))
+
+
+def generate(name: str, *arguments: str, inputs: object = None) -> Path:
+    """The output folder of `mcldsl ARGUMENTS`, which is kept until the generator's source changes."""
+    key = (arguments, inputs, _generator_digest())
+    return cached(f"ours/{name}", key, lambda folder: run(*COMMAND, *arguments, "-o", folder))
+
+
+def function(archive: Path, symbol: str) -> object:
+    """A function of an archive or object file. With a dispatch, this is its entry and not its choice."""
+    linked = shared_object(f"linked/{archive.parent.name}-{archive.stem}", [archive])
+    try:
+        return getattr(native.open_library(linked, f"void {symbol}(void);"), symbol)
+    except AttributeError:
+        raise Unavailable(f"{archive.name} has no {symbol}") from None
+
+
+def operation(label: str, p: int, name: str, options: Options) -> native.Operation:
+    """Our `name` modulo p, from the folder that the options give or else freshly generated."""
+    if options.library:
+        folder, prefix = options.library, _library_of(p, options.library)
+    else:
+        pin = ("--cpu", options.cpu) if options.cpu else ()
+        arguments = ("gen", hex(p), "--name", "fp", "--ops", name, *pin)
+        folder, prefix = generate("-".join((label, name, *pin[1:])), *arguments), "fp"
+    montgomery = re.search(r"#\s*define \w+_MONTGOMERY\s+1", (folder / f"{prefix}.h").read_text())
+    entry = function(folder / f"lib{prefix}.a", f"{prefix}_{name}")
+    return native.Operation("mcldsl", name, entry, native.limb_codec(p, montgomery=bool(montgomery)))
+
+
+def _library_of(p: int, folder: Path) -> str:
+    for manifest in sorted(folder.glob("*.json")):
+        if f'"{p:#x}"' in json.dumps(json.loads(manifest.read_text())):
+            return manifest.stem
+    raise Unavailable("the given folder has no library for this modulus")

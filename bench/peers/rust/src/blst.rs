@@ -1,0 +1,47 @@
+use crate::Field;
+use blst::*;
+
+pub fn open(name: &str) -> Option<Field> {
+    match name {
+        "bls12-381-p" => Some(FP),
+        "bls12-381-r" => Some(FR),
+        _ => None,
+    }
+}
+
+const FP: Field = Field {
+    size: size_of::<blst_fp>(),
+    load: |z, bytes| unsafe { blst_fp_from_lendian(z.cast(), bytes.as_ptr()) },
+    store: |out, x| unsafe { blst_lendian_from_fp(out.as_mut_ptr(), x.cast()) },
+    op: |name| match name {
+        "mul" => Some(blst_fp_mul as _),
+        "sqr" => Some(blst_fp_sqr as _),
+        "add" => Some(blst_fp_add as _),
+        "sub" => Some(blst_fp_sub as _),
+        "inv" => Some(blst_fp_inverse as _),
+        "sqrt" => Some(blst_fp_sqrt as _),
+        "is_square" => Some(blst_fp_is_square as _),
+        _ => None,
+    },
+};
+
+const FR: Field = Field {
+    size: size_of::<blst_fr>(),
+    load: |z, bytes| unsafe {
+        let limbs = bytes.as_ptr().cast::<[u64; 4]>().read_unaligned();
+        blst_fr_from_uint64(z.cast(), limbs.as_ptr())
+    },
+    store: |out, x| unsafe {
+        let mut limbs = [0; 4];
+        blst_uint64_from_fr(limbs.as_mut_ptr(), x.cast());
+        out.copy_from_slice(limbs.map(u64::to_le_bytes).as_flattened())
+    },
+    op: |name| match name {
+        "mul" => Some(blst_fr_mul as _),
+        "sqr" => Some(blst_fr_sqr as _),
+        "add" => Some(blst_fr_add as _),
+        "sub" => Some(blst_fr_sub as _),
+        "inv" => Some(blst_fr_inverse as _),
+        _ => None,
+    },
+};

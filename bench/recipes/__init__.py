@@ -1,0 +1,1 @@
+"""The published recipes that mcldsl improves on, written out so that they can be timed."""
