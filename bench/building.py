@@ -7,7 +7,8 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench import machine
@@ -54,14 +55,21 @@ def digest(files: Iterable[Path]) -> str:
     ).hexdigest()
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs of the benchmark out of a folder."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached(name: str, inputs: object, make: Callable[[Path], object], *, announce: bool = False) -> Path:
     """The folder `name`, filled by `make` unless it was last filled on this CPU from inputs of equal repr."""
     folder = OUTPUT / name
-    folder.parent.mkdir(parents=True, exist_ok=True)
     stamp = folder / "stamp"
     key = hashlib.sha256(repr((inputs, machine.describe())).encode()).hexdigest()
-    with open(f"{folder}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder):
         if not stamp.exists() or stamp.read_text() != key:
             if announce:
                 print(f"building {name} ...", file=sys.stderr, flush=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import machine
-from bench.building import OUTPUT, Unavailable, cached, digest, require_cpu, run, shared_object
+from bench.building import OUTPUT, Unavailable, cached, digest, locked, require_cpu, run, shared_object
 
 HERE = Path(__file__).resolve().parent
 INTEL_PACKAGES = ("ipp-crypto==2026.2.0", "intel-cmplr-lib-rt==2026.2.0")
@@ -27,8 +27,9 @@ def crate(feature: str, variant: str = "", *more_features: str) -> Path:
     flags = {"RUSTFLAGS": "-C target-cpu=native", "CFLAGS": "-march=native", "CXXFLAGS": "-march=native"}
 
     def make(library: Path) -> None:
-        run(*command, "--target-dir", target, cwd=source, env=flags)
-        shutil.copy(target / "release" / "libpeers.so", library)
+        with locked(target):  # every peer comes out under the same file name
+            run(*command, "--target-dir", target, cwd=source, env=flags)
+            shutil.copy(target / "release" / "libpeers.so", library)
 
     files = [*source.glob("Cargo.*"), source / "src" / "lib.rs", source / "src" / f"{feature}.rs"]
     return _library(f"{feature}-{variant}".rstrip("-"), (command, flags, digest(files)), make)
