@@ -1,0 +1,45 @@
+"""A static audit of machine code for constant time. docs/audit.md has the method and its assumptions."""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+from mcldsl.verify.audit.analysis import Analysis
+from mcldsl.verify.audit.elf import Image
+from mcldsl.verify.audit.graph import reachable
+from mcldsl.verify.audit.program import Program
+from mcldsl.verify.audit.report import (
+    Entry,
+    EntryReport,
+    Finding,
+    Param,
+    Reason,
+    Report,
+    UnsupportedObjectError,
+)
+from mcldsl.verify.audit.steps import Machine
+
+__all__ = ["Entry", "EntryReport", "Finding", "Param", "Reason", "Report", "UnsupportedObjectError", "audit"]
+
+_MODULES = {"EM_X86_64": "x86", "EM_AARCH64": "aarch64", "EM_RISCV": "riscv"}
+
+
+def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
+    """Audits these entry points of the relocatable ELF objects that make up one archive.
+
+    Raises UnsupportedObjectError for another format or architecture, and InputError for a damaged object or
+    an entry that the objects do not export.
+    """
+    image = Image(objects)
+    machine: Machine = import_module(f"{__name__}.{_MODULES[image.machine]}").MACHINE
+    program, analysis = Program(machine), Analysis(machine)
+    reports = []
+    for entry in entries:
+        first = program.entry(image.function(entry.symbol))
+        blocks = reachable(first)
+        findings = {block.finding(block.fault) for block in blocks if block.fault is not None}
+        if not entry.vartime:
+            findings |= analysis.findings(first, entry.params)
+        functions = tuple(dict.fromkeys(block.function.name for block in blocks))
+        ordered = sorted(findings, key=lambda found: (found.function, found.offset, found.reason.name))
+        reports.append(EntryReport(entry, functions, tuple(ordered)))
+    return Report(machine.name, tuple(reports), program.instructions)

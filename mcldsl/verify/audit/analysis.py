@@ -1,0 +1,264 @@
+"""Follows secrets through one function after another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mcldsl.verify.audit.arithmetic import Arithmetic
+from mcldsl.verify.audit.calls import Call, Context, Summary
+from mcldsl.verify.audit.graph import Loop, Usages, schedule
+from mcldsl.verify.audit.loops import settle
+from mcldsl.verify.audit.memory import Memory
+from mcldsl.verify.audit.program import Block
+from mcldsl.verify.audit.report import Finding, Param, Reason
+from mcldsl.verify.audit.state import Location, Saved, Slot, State
+from mcldsl.verify.audit.steps import OPPOSITE, Flow, Kind, Load, Machine, Store, Transfer
+from mcldsl.verify.audit.values import ANYTHING, FRAME, Linear, Region, Shape, Symbol, fresh
+
+_MAX_TRIPS = 20_000  # round all the loops of one function; each level of nesting multiplies them by about 4
+_MAX_CALL_DEPTH = 48
+
+_Pending = dict[Block, State]
+
+
+class _GiveUpError(Exception):
+    pass
+
+
+class Analysis:
+    """What the analyses of a program's functions share."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.usages = Usages(machine)
+        self.active: list[Block] = []
+        self._schedules: dict[Block, list[Block | Loop]] = {}
+        self._summaries: dict[tuple[Block, Context], Summary] = {}
+
+    def findings(self, entry: Block, params: Sequence[Param]) -> set[Finding]:
+        return self._run(entry, _declared(self.machine, params), exported=True).findings
+
+    def summary(self, entry: Block, context: Context) -> Summary:
+        if (entry, context) not in self._summaries:
+            self._summaries[entry, context] = self._run(entry, context, exported=False)
+        return self._summaries[entry, context]
+
+    def _run(self, entry: Block, context: Context, exported: bool) -> Summary:
+        if entry not in self._schedules:
+            self._schedules[entry] = schedule(entry)
+        self.active.append(entry)
+        summary = Run(self, context, exported).summarise(entry, self._schedules[entry])
+        self.active.pop()
+        return summary
+
+
+def _declared(machine: Machine, params: Sequence[Param]) -> Context:
+    """The context of a call from C. Whatever is not a public parameter is secret."""
+    stack_bytes = 8 * max(len(params) - len(machine.arguments), 0)
+    locations: list[Location] = [register.whole for register in machine.arguments]
+    locations += [Slot(offset, 8) for offset in range(0, stack_bytes, 8)]
+    secret, secret_stack = machine.cells, (1 << stack_bytes) - 1
+    numbers, pointers = [], []
+    for location, param in zip(locations, params, strict=False):
+        if param.pointer:
+            pointers.append((location, param.public))
+        elif param.public:
+            numbers.append((location, ANYTHING))
+        else:
+            continue
+        if isinstance(location, int):
+            secret &= ~location
+        else:
+            secret_stack &= ~(0xFF << stack_bytes - location.offset - 8)
+    return Context(secret, stack_bytes, secret_stack, tuple(numbers), tuple(pointers))
+
+
+class Run:
+    """One function in one context."""
+
+    def __init__(self, analysis: Analysis, context: Context, exported: bool) -> None:
+        self._analysis, self._exported = analysis, exported
+        self._machine = machine = analysis.machine
+        self._summary = summary = Summary()
+        self._saved = {register: Saved().value for register in machine.saved}
+        self._return_address = Saved().value
+        self._start = self._first_state(context)
+        watched = {symbol for symbol in summary.parameters.values() if isinstance(symbol, Region)}
+        self._arithmetic = Arithmetic(machine.flags, machine.stack_pointer)
+        self._memory = Memory(machine, self._arithmetic, set() if exported else watched, self._report)
+        self._returned: State | None = None
+        self._trips = 0
+        self._block: Block
+        self._step: int | None = None
+
+    def summarise(self, entry: Block, order: list[Block | Loop]) -> Summary:
+        summary, memory = self._summary, self._memory
+        try:
+            self._walk(order, {entry: self._start})
+        except _GiveUpError:
+            self._returned = None
+        summary.reads = memory.reads
+        summary.public_writes, summary.secret_writes = memory.public_writes, memory.secret_writes
+        if self._returned is not None:
+            self._describe_return(self._returned)
+        return summary
+
+    def _first_state(self, context: Context) -> State:
+        machine, parameters = self._machine, self._summary.parameters
+        state = State(context.secret & ~machine.stack_pointer.cells, context.stack_bytes)
+        state.secret_bytes, state.written_bytes = context.secret_stack, (1 << context.stack_bytes) - 1
+        for location, public in context.pointers:
+            parameters[location] = Region(public)
+        for location, shape in context.numbers:
+            if shape.lo == shape.hi:
+                state.put(location, fresh(shape))
+            else:
+                parameters[location] = Symbol(shape)
+        for location, symbol in parameters.items():
+            state.put(location, symbol.value)
+        for register, value in self._saved.items():
+            state.assign(register, value)
+        state.assign(machine.stack_pointer, FRAME.value.shifted(-8 if machine.pushes_link else 0))
+        if machine.pushes_link:
+            state.put(Slot(-8, 8), self._return_address)
+            state.secret_bytes |= state.slot_bytes & state.bytes_mask(-8, 8)
+            state.written_bytes |= state.slot_bytes
+        else:
+            state.assign(machine.link, self._return_address)
+        return state
+
+    def _describe_return(self, state: State) -> None:
+        summary = self._summary
+        summary.returns, summary.secret = True, state.secret
+        summary.restored = self._machine.stack_pointer.cells
+        for register, value in self._saved.items():
+            if state.peek(register) == value:
+                summary.restored |= register.cells
+        parameters = set(summary.parameters.values())
+        for whole, value in state.items():
+            if isinstance(whole, int) and not state.secret & whole:
+                exact = all(symbol in parameters for symbol, _ in value.terms)
+                result: Linear | Shape = value if exact else state.facts.shape(value)
+                summary.results[whole] = result
+
+    def _report(self, reason: Reason) -> None:
+        self._summary.findings.add(self._block.finding(reason, self._step))
+
+    def _walk(self, order: list[Block | Loop], pending: _Pending) -> None:
+        for item in order:
+            if isinstance(item, Loop):
+                self._loop(item, pending)
+            elif item in pending:
+                self._visit(item, pending.pop(item), pending)
+
+    def _loop(self, loop: Loop, pending: _Pending) -> None:
+        entries = {block: pending.pop(block) for block in list(pending) if block in loop.members}
+        exits: _Pending = {}
+
+        def trip(head: State) -> State | None:
+            self._trips += 1
+            if self._trips > _MAX_TRIPS:
+                self._summary.findings.add(loop.head.finding(Reason.TOO_COMPLEX))
+                raise _GiveUpError
+            exits.clear()
+            self._visit(loop.head, head, exits)
+            self._walk(loop.body, exits)
+            return exits.pop(loop.head, None)
+
+        head = entries.pop(loop.head, None)
+        if entries:  # the loop is also entered in the middle: run from there as far as its head
+            self._walk(loop.body, entries)
+            if head is not None:
+                self._send(entries, loop.head, head)
+            head = entries.pop(loop.head, None)
+        if head is not None:
+            settle(head, trip)
+        for block, state in (*entries.items(), *exits.items()):
+            self._send(pending, block, state)
+
+    def _send(self, pending: _Pending, block: Block | None, state: State | None) -> None:
+        if block is not None and state is not None:
+            waiting = pending.get(block)
+            pending[block] = state if waiting is None else waiting.join(state, self._machine.flags)
+
+    def _visit(self, block: Block, state: State, pending: _Pending) -> None:
+        self.execute(block, state)
+        transfer = block.transfer
+        if block.fault is not None:
+            return
+        if transfer is None:
+            self._send(pending, block.following, state)
+        elif transfer.kind is Kind.JUMP:
+            self._jump(pending, block, state)
+        elif transfer.kind is Kind.BRANCH:
+            taken, not_taken = self.branch(transfer, state)
+            self._jump(pending, block, taken)
+            self._send(pending, block.following, not_taken)
+        elif block.callee is not None:
+            self._send(pending, block.following, self._call(block.callee, state))
+        elif transfer.kind is Kind.RETURN:
+            self._return(state)
+
+    def execute(self, block: Block, state: State) -> None:
+        """Runs the steps of a block on the state."""
+        self._block = block
+        flow, memory = self._arithmetic.flow, self._memory
+        for index, step in enumerate(block.steps):
+            if isinstance(step, Flow):
+                if state.secret & step.reads:
+                    state.secret |= step.writes
+                    state.known &= ~step.writes
+                else:
+                    flow(state, step)
+                continue
+            self._step = index
+            if isinstance(step, Load):
+                memory.load(state, step)
+            elif isinstance(step, Store):
+                memory.store(state, step)
+            elif state.secret & step.cells:
+                self._report(step.reason)
+        self._step = None
+
+    def branch(self, transfer: Transfer, state: State) -> tuple[State | None, State | None]:
+        """The states in which a branch is taken and not taken; None for what cannot happen."""
+        if state.secret & transfer.reads:
+            self._report(Reason.BRANCH)
+            return state.copy(), state
+        arithmetic, comparison = self._arithmetic, transfer.comparison
+        compared = arithmetic.compare(state, comparison) if comparison else arithmetic.flags(state)
+        return (
+            arithmetic.assume(state, compared, transfer.condition),
+            arithmetic.assume(state, compared, OPPOSITE.get(transfer.condition, "")),
+        )
+
+    def _jump(self, pending: _Pending, block: Block, state: State | None) -> None:
+        target = block.target
+        if state is not None and target is not None and target.function is not block.function:
+            stack = self._memory.stack_offset(state)
+            if stack is not None:  # a tail call: the old frame's secrets are not the new one's
+                state.forget_below(stack[0])
+        self._send(pending, target, state)
+
+    def _call(self, callee: Block, state: State) -> State | None:
+        analysis = self._analysis
+        stack = self._memory.stack_offset(state)
+        if stack is None or stack[0] != stack[1] or stack[0] > 0:
+            self._report(Reason.STACK)
+            return None
+        if callee in analysis.active or len(analysis.active) > _MAX_CALL_DEPTH:
+            self._report(Reason.RECURSION)
+            return None
+        call = Call(self._machine, self._memory, state, analysis.usages.of(callee), stack[0])
+        summary = call.choose_summary(lambda context: analysis.summary(callee, context))
+        self._summary.findings |= summary.findings
+        call.apply(summary)
+        return state if summary.returns else None
+
+    def _return(self, state: State) -> None:
+        machine = self._machine
+        if self._memory.stack_offset(state) != (0, 0) or state.peek(machine.link) != self._return_address:
+            self._report(Reason.STACK)
+        if self._exported and any(state.peek(register) != value for register, value in self._saved.items()):
+            self._report(Reason.SAVED_REGISTER)
+        self._returned = state if self._returned is None else self._returned.join(state, machine.flags)

@@ -1,0 +1,138 @@
+"""Walks over blocks: what is reachable, how loops nest, and which registers a function uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from mcldsl.verify.audit.program import Block
+from mcldsl.verify.audit.steps import Flow, Guard, Kind, Load, Machine, cells_of
+
+
+class Loop(NamedTuple):
+    """Every cycle among `members` that avoids `head` lies in a loop of `body`."""
+
+    head: Block
+    body: list[Block | Loop]
+    members: frozenset[Block]
+
+
+def postorder(roots: Iterable[Block], edges: Callable[[Block], Iterable[Block]]) -> list[Block]:
+    order: list[Block] = []
+    seen: set[Block] = set()
+    stack: list[tuple[Block | None, Iterable[Block]]] = [(None, iter(roots))]
+    while stack:
+        block, rest = stack[-1]
+        child = next((child for child in rest if child not in seen), None)
+        if child is not None:
+            seen.add(child)
+            stack.append((child, iter(edges(child))))
+            continue
+        stack.pop()
+        if block is not None:
+            order.append(block)
+    return order
+
+
+def reachable(entry: Block) -> list[Block]:
+    """All the blocks that can run, those of callees too, the entry first."""
+    return postorder([entry], lambda block: filter(None, (block.target, block.following)))[::-1]
+
+
+def schedule(entry: Block) -> list[Block | Loop]:
+    """An order in which every edge leads forward, or to the head of a loop that it is in."""
+    return _nest([entry], frozenset(postorder([entry], lambda block: block.successors)))
+
+
+def _nest(roots: list[Block], blocks: frozenset[Block]) -> list[Block | Loop]:
+    """Kosaraju's strongly connected components, again within each one without its head."""
+    order = postorder(roots, lambda block: (after for after in block.successors if after in blocks))[::-1]
+    predecessors: dict[Block, list[Block]] = {block: [] for block in order}
+    for block in order:
+        for after in block.successors:
+            if after in blocks:
+                predecessors[after].append(block)
+    placed: set[Block] = set()
+    nested: list[Block | Loop] = []
+    for head in order:
+        if head in placed:
+            continue
+        members = frozenset(postorder([head], lambda b: (p for p in predecessors[b] if p not in placed)))
+        placed.update(members)
+        if len(members) == 1 and head not in head.successors:
+            nested.append(head)
+        else:
+            inner = members - {head}
+            nested.append(Loop(head, _nest([b for b in head.successors if b in inner], inner), members))
+    return nested
+
+
+class Usage(NamedTuple):
+    """The cells that a function may write, and those whose content on entry may matter to it.
+
+    A cell that is wrongly missing from `inputs` is taken for secret, so only `writes` has to be complete.
+    """
+
+    inputs: int
+    writes: int
+
+
+class Usages:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._saved = cells_of(*machine.saved, machine.link, machine.stack_pointer)
+        self._of_functions: dict[Block, Usage] = {}
+        self._of_blocks: dict[Block, tuple[int, int, int]] = {}
+
+    def of(self, entry: Block) -> Usage:
+        if entry not in self._of_functions:
+            self._of_functions[entry] = Usage(0, self._machine.cells)  # what a recursive call sees
+            self._of_functions[entry] = self._solve(entry)
+        return self._of_functions[entry]
+
+    def _solve(self, entry: Block) -> Usage:
+        blocks = postorder([entry], lambda block: block.successors)
+        effects = {block: self._block(block) for block in blocks}
+        writes = 0
+        for _, _, written in effects.values():
+            writes |= written
+        live = dict.fromkeys(blocks, 0)
+        changed = True
+        while changed:
+            changed = False
+            for block in blocks:
+                returns = block.transfer is not None and block.transfer.kind is Kind.RETURN
+                after = self._machine.results & writes if returns else 0
+                for successor in block.successors:
+                    after |= live[successor]
+                reads, replaced, _ = effects[block]
+                before = reads | after & ~replaced
+                changed |= before != live[block]
+                live[block] = before
+        return Usage(live[entry] & ~self._saved & ~self._machine.flags, writes)
+
+    def _block(self, block: Block) -> tuple[int, int, int]:
+        """The cells that a block reads before it replaces them, that it replaces, and that it may write."""
+        if block in self._of_blocks:
+            return self._of_blocks[block]
+        reads = replaced = writes = 0
+        for step in block.steps:
+            if isinstance(step, Flow):
+                reads |= step.reads & ~replaced
+                replaced |= step.writes & ~step.keeps
+                writes |= step.writes
+            elif isinstance(step, Guard):
+                reads |= step.cells & ~replaced
+            elif isinstance(step, Load):
+                reads |= step.address.cells & ~replaced
+                replaced |= cells_of(*step.lanes) | step.zeroes
+            else:
+                reads |= (step.address.cells | cells_of(*step.lanes)) & ~replaced
+        if block.transfer is not None:
+            reads |= block.transfer.reads & ~replaced
+        if block.callee is not None:
+            callee = self.of(block.callee)
+            reads |= callee.inputs & ~replaced
+            replaced |= callee.writes | self._machine.link.cells
+        self._of_blocks[block] = reads, replaced, writes | replaced
+        return self._of_blocks[block]

@@ -1,0 +1,164 @@
+"""Finds a state that holds at the head of a loop on every trip.
+
+It guesses from the first trip which values move by a fixed stride and what bounds the trips, and then weakens
+the guess until one more trip leads back into it. Only that last check has to be right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mcldsl.verify.audit.arithmetic import unwrapped
+from mcldsl.verify.audit.state import Location, State
+from mcldsl.verify.audit.values import (
+    ANYTHING,
+    FAR,
+    WORD,
+    ZERO,
+    Counter,
+    Linear,
+    Shape,
+    Span,
+    coalesce,
+    fresh,
+    signed,
+)
+
+
+class _Varying(NamedTuple):
+    """A value with no fixed stride. `growths` counts how often its shape had to grow."""
+
+    shape: Shape
+    growths: int
+
+
+_PATIENCE = 2  # growths of a shape before it is widened
+
+
+def settle(entry: State, trip: Callable[[State], State | None]) -> None:
+    """Calls `trip`, which runs the body and gives the state at the back edge, last with a sound state."""
+    back = trip(entry.copy())
+    if back is None:
+        return
+    guess = _Guess(entry, back)
+    if guess.has_strides:
+        first = Counter(Shape(0, 0))  # the first trip again, to see how it depends on the counter
+        back = trip(guess.state(first))
+        if back is not None:
+            guess.refine(first, back)
+    while (back := trip(guess.state(guess.counter))) is not None and guess.weaken(back):
+        pass
+
+
+class _Guess:
+    def __init__(self, entry: State, back: State) -> None:
+        self._entry = entry
+        self._secrets = entry.without_values()
+        self._secrets.absorb_secrets(back)
+        self._starts = dict(entry.items())
+        self._varying: dict[Location, _Varying] = {}
+        self._limits: list[Linear] = []
+        self.counter = Counter(Shape(0, FAR))
+        self._strides: dict[Location, int] = {}
+        for location, start in self._starts.items():
+            stride = _distance(back, location, start)
+            if stride is not None and abs(stride) < FAR:
+                self._strides[location] = stride
+            else:
+                self._vary(location, back)
+
+    @property
+    def has_strides(self) -> bool:
+        return any(self._strides.values())
+
+    def state(self, counter: Counter) -> State:
+        head = self._secrets.copy()
+        for location, stride in self._strides.items():
+            head.put(location, self._starts[location].plus(counter.value, stride))
+        for location, varying in self._varying.items():
+            head.put(location, fresh(varying.shape))
+        for limit in self._limits:
+            head.facts = head.facts.assuming(limit)
+        return head
+
+    def refine(self, first: Counter, back: State) -> None:
+        """Drops the strides that were chance, before a run with them spreads secrets too far.
+
+        What let the first trip go round again is taken to hold, one trip later, at the head.
+        """
+        first.hi = FAR
+        self._check_strides(first, back)
+        for fact in back.facts.about(first):
+            fact = fact.substituted({first: self.counter.value})
+            weight = -dict(fact.terms)[self.counter]
+            if weight > 0 and fact.terms[-1][0] is self.counter:
+                limit = fact.shifted(weight)
+                at_first = limit.substituted({self.counter: ZERO})
+                if self._entry.facts.lower(at_first) < 0:
+                    most = max(self._entry.facts.upper(at_first) // weight, 0)
+                    limit = Linear(most).plus(self.counter.value, -1)
+                self._limits.append(limit)
+
+    def weaken(self, back: State) -> bool:
+        """Gives up what does not hold at the back edge, and says whether there was any such thing."""
+        changed = self._secrets.absorb_secrets(back)
+        for location, varying in list(self._varying.items()):
+            value = back.get(location)
+            if value is None or back.is_secret(location) or not varying.shape.covers(back.facts.shape(value)):
+                self._vary(location, back)
+                changed = True
+        changed |= self._check_strides(self.counter, back)
+        kept = [limit for limit in self._limits if back.facts.lower(limit.shifted(limit.terms[-1][1])) >= 0]
+        changed |= len(kept) < len(self._limits)
+        self._limits = kept
+        return changed
+
+    def _check_strides(self, counter: Counter, back: State) -> bool:
+        wrong = [
+            location
+            for location, stride in self._strides.items()
+            if _distance(back, location, self._starts[location].plus(counter.value, stride)) != stride
+        ]
+        for location in wrong:
+            del self._strides[location]
+            self._vary(location, back)
+        return bool(wrong)
+
+    def _vary(self, location: Location, back: State) -> None:
+        old = self._varying.pop(location, None)
+        value = back.get(location)
+        if value is None or self._secrets.is_secret(location) or back.is_secret(location):
+            return
+        shape, growths = old or (self._entry.facts.shape(self._starts[location]), 0)
+        grown = shape.hull(back.facts.shape(value))
+        if growths >= _PATIENCE:
+            grown = _widened(shape, grown)
+        elif growths and not grown.spans:  # such as an index that a mask keeps in a ring
+            grown = grown.hull(Shape(*value.static_bounds()))
+        self._varying[location] = _Varying(grown, growths + 1)
+
+
+def _distance(back: State, location: Location, start: Linear) -> int | None:
+    """How far the value at the back edge is from `start`, if that is a constant."""
+    value = back.get(location)
+    if value == start:
+        return 0
+    if value is None or back.is_secret(location):
+        return None
+    lo, hi = back.facts.bounds(unwrapped(back.facts, value.plus(start, -1)))
+    return signed(lo) if lo == hi else None
+
+
+def _widened(old: Shape, new: Shape) -> Shape:
+    """A shape that covers both, from a family in which nothing can grow for ever."""
+    if new.spans:
+        before = {span.region: span for span in coalesce(old.spans)}
+        spans = []
+        for region, lo, hi in coalesce(new.spans):
+            _, old_lo, old_hi = before.get(region, (region, lo, hi))
+            spans.append(Span(region, lo if lo >= old_lo else -FAR, hi if hi <= old_hi else FAR))
+        return Shape(spans=frozenset(spans))
+    if new.lo < 0 or new.hi >= WORD:
+        return ANYTHING
+    return Shape(old.lo if new.lo >= old.lo else 0, old.hi if new.hi <= old.hi else WORD - 1)

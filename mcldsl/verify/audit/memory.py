@@ -1,0 +1,258 @@
+"""Loads and stores. The frame is followed byte by byte; any other region is secret or public as a whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from math import gcd
+
+from mcldsl.verify.audit.arithmetic import Arithmetic
+from mcldsl.verify.audit.report import Reason
+from mcldsl.verify.audit.state import Saved, Slot, State
+from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store
+from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Linear, Region, Shape, Span, fresh, signed
+
+MAX_FRAME = 1 << 24
+MAX_ARGUMENT_BYTES = 1 << 16
+_MAX_TABLE = 1 << 14  # entries of a constant table that are read to bound a load from it
+
+Extents = dict[Region, tuple[int, int]]  # the first and the last byte touched
+
+
+class Memory:
+    """The memory of one run of one function, and a record of what it touched outside its own frame.
+
+    `watched` regions are its pointer parameters when another function called it. That caller knows what they
+    point to, so it is the one to judge their stores.
+    """
+
+    def __init__(
+        self, machine: Machine, arithmetic: Arithmetic, watched: set[Region], report: Callable[[Reason], None]
+    ) -> None:
+        self._machine, self._arithmetic, self._watched, self._report = machine, arithmetic, watched, report
+        self.reads: Extents = {}
+        self.public_writes: Extents = {}
+        self.secret_writes: Extents = {}
+
+    def load(self, state: State, step: Load) -> None:
+        address = self._resolve(state, step.address)
+        width, lanes = step.width, step.lanes
+        spans = [] if address is None else self._touched(state, address, width * len(lanes), step.count)
+        if len(spans) == 1 and spans[0].region is FRAME and _is_exact(spans[0], step):
+            offset = spans[0].lo
+            if offset + width * len(lanes) > 0:
+                _extend(self.reads, spans[0])
+            for lane in lanes:
+                self._load_slot(state, lane, offset, step)
+                offset += width
+        elif address is None or self.read(state, spans):
+            for lane in lanes:
+                state.secret |= lane.cells
+                state.known &= ~lane.cells
+        else:
+            value = _constant(spans, address, step) if len(lanes) == 1 and width <= 8 else None
+            for lane in lanes:
+                self._set_public(state, lane, value, step)
+        if step.zeroes:
+            state.secret &= ~step.zeroes
+            state.known &= ~step.zeroes
+
+    def store(self, state: State, step: Store) -> None:
+        address = self._resolve(state, step.address)
+        if address is None:
+            return
+        width, lanes = step.width, step.lanes
+        spans = self._touched(state, address, width * len(lanes), step.count)
+        secret = any(state.secret & lane.cells for lane in lanes)
+        if (
+            len(spans) > 1
+            or spans[0].region is not FRAME
+            or step.partial
+            or not _is_exact(spans[0], step)
+            or spans[0].hi >= state.top
+        ):
+            self.write(state, spans, secret)
+        else:
+            offset = spans[0].lo
+            if spans[0].hi >= 0:
+                _extend(self.secret_writes if secret else self.public_writes, spans[0])
+            for lane in lanes:
+                self._store_slot(state, lane, offset, width)
+                offset += width
+
+    def read(self, state: State, spans: Iterable[Span]) -> bool:
+        """Records a read of some of these bytes, and says whether any is secret."""
+        secret = False
+        for span in spans:
+            if span.region in self._watched or (span.region is FRAME and span.hi >= 0):
+                _extend(self.reads, self._clamped(state, span) if span.region is FRAME else span)
+            secret |= self.holds_secret(state, span)
+        return secret
+
+    def holds_secret(self, state: State, span: Span) -> bool:
+        if span.region is not FRAME:
+            return not span.region.public
+        _, lo, hi = self._clamped(state, span)
+        if lo > hi or hi >= state.top:
+            return True
+        mask = state.bytes_mask(lo, hi - lo + 1)
+        if state.secret_bytes & mask:
+            for offset, (size, value) in state.slots.items():
+                if _is_saved(value):  # no object includes a saved register
+                    mask &= ~state.bytes_mask(offset, size)
+        return bool(state.secret_bytes & mask)
+
+    def write(self, state: State, spans: Iterable[Span], secret: bool) -> None:
+        """A store to some of these bytes; each may also keep what it held."""
+        for span in spans:
+            region = span.region
+            if region is FRAME:
+                self._write_frame(state, span, secret)
+            elif region in self._watched:
+                _extend(self.secret_writes if secret else self.public_writes, span)
+            elif region is NOWHERE or region.data is not None or region.word is not None:
+                self._report(Reason.WILD_STORE)
+            elif secret and region.public:
+                self._report(Reason.PUBLIC_STORE)
+
+    def stack_offset(self, state: State) -> tuple[int, int] | None:
+        """The least and the greatest offset of the stack pointer in the frame."""
+        value = state.peek(self._machine.stack_pointer)
+        if value is None:
+            return None
+        (region, lo, hi), *others = _spans(state, value)
+        return (lo, hi) if region is FRAME and not others and lo >= -MAX_FRAME else None
+
+    def _resolve(self, state: State, address: Address) -> Linear | None:
+        if state.secret & address.cells:
+            self._report(Reason.ADDRESS)
+            return None
+        value = ZERO if address.base is None else state.read(address.base)
+        if address.index is not None:
+            value = value.plus(self._arithmetic.evaluate(state, address.index))
+        return Linear(value.const + address.offset, value.terms)
+
+    def _touched(self, state: State, address: Linear, size: int, count: Reg | None) -> list[Span]:
+        if count is not None:
+            size *= max(state.facts.upper(self._arithmetic.wrap(state.facts, state.read(count), 64)), 1)
+        return [Span(region, lo, hi + size - 1) for region, lo, hi in _spans(state, address)]
+
+    def _clamped(self, state: State, span: Span) -> Span:
+        """The part of a span that can lie in one object: in the live frame, or in the stack arguments."""
+        stack = self.stack_offset(state)
+        if stack is None:
+            self._report(Reason.STACK)
+        floor = (stack[0] if stack else state.top - state.written_bytes.bit_length()) - self._machine.red_zone
+        return Span(FRAME, max(span.lo, floor), min(span.hi, -1 if span.lo < 0 else MAX_ARGUMENT_BYTES))
+
+    def _write_frame(self, state: State, span: Span, secret: bool) -> None:
+        clamped = _, lo, hi = self._clamped(state, span)
+        if lo > hi:
+            self._report(Reason.WILD_STORE)
+            return
+        if hi >= 0:
+            _extend(self.secret_writes if secret else self.public_writes, clamped)
+        hi = min(hi, state.top - 1)
+        if lo > hi:
+            return
+        mask = state.bytes_mask(lo, hi - lo + 1)
+        if state.slot_bytes & mask:
+            for offset, (size, value) in list(state.slots.items()):
+                if offset <= hi and lo < offset + size:
+                    # Objects hold neither, which matters where nothing else bounds the store.
+                    if _is_saved(value) or (value.is_pointer and clamped != span):
+                        mask &= ~state.bytes_mask(offset, size)
+                    else:
+                        state.drop(Slot(offset, size))
+        state.written_bytes |= mask
+        if secret:
+            state.secret_bytes |= mask
+
+    def _load_slot(self, state: State, lane: Reg, offset: int, step: Load) -> None:
+        width = step.width
+        shift = state.top - offset - width
+        ones = (1 << width) - 1
+        size, value = state.slots.get(offset, (0, None))
+        # What this function never wrote is left over from other calls.
+        if shift < 0 or state.secret_bytes >> shift & ones or not state.written_bytes >> shift & ones:
+            state.secret |= lane.cells
+            state.known &= ~lane.cells
+            if value is not None and size == width == 8:
+                state.assign(lane, value)
+        else:
+            self._set_public(state, lane, value if width <= size else None, step)
+
+    def _set_public(self, state: State, lane: Reg, value: Linear | None, step: Load) -> None:
+        state.secret &= ~lane.cells
+        state.known &= ~lane.cells
+        if step.width < 8:
+            value = fresh() if value is None else value
+            value = self._arithmetic.wrap(state.facts, value, 8 * step.width, step.signed)
+        elif step.width != 8:
+            return
+        if value is not None:
+            self._arithmetic.assign(state, lane, value)
+
+    def _store_slot(self, state: State, lane: Reg, offset: int, width: int) -> None:
+        mask = state.bytes_mask(offset, width)
+        if state.slot_bytes & mask:
+            state.forget_slots(offset, width)
+        state.written_bytes |= mask
+        value = state.peek(lane)
+        if state.secret & lane.cells:
+            state.secret_bytes |= mask
+            if value is not None and width == 8:
+                state.put(Slot(offset, 8), value)
+            return
+        state.secret_bytes &= ~mask
+        if value is not None and width <= 8:
+            exact = value if width == 8 else self._arithmetic.wrap(state.facts, value, 8 * width)
+            state.put(Slot(offset, width), exact)
+
+
+def _spans(state: State, address: Linear) -> list[Span]:
+    if len(address.terms) == 1:
+        symbol, coefficient = address.terms[0]
+        if isinstance(symbol, Region) and coefficient == 1:
+            return [Span(symbol, address.const, address.const)]
+    return state.facts.spans(address)
+
+
+def _is_exact(span: Span, step: Load | Store) -> bool:
+    return (
+        span.hi - span.lo + 1 == step.width * len(step.lanes)
+        and step.count is None
+        and -MAX_FRAME <= span.lo <= MAX_ARGUMENT_BYTES
+    )
+
+
+def _is_saved(value: Linear) -> bool:
+    return bool(value.terms) and isinstance(value.terms[0][0], Saved)
+
+
+def _extend(extents: Extents, span: Span) -> None:
+    region, lo, hi = span
+    old = extents.get(region)
+    if old is None:
+        extents[region] = lo, hi
+    elif lo < old[0] or hi > old[1]:
+        extents[region] = min(lo, old[0]), max(hi, old[1])
+
+
+def _constant(spans: list[Span], address: Linear, step: Load) -> Linear | None:
+    """What a load of one word gives, if it reads constant data."""
+    (region, lo, hi), *others = spans
+    if others or step.count is not None:
+        return None
+    if region.word is not None and (lo, hi) == (0, 7):
+        return region.word
+    if region.data is None:
+        return None
+    width, stride, first = step.width, 1, max(lo, 0)
+    if (region, 1) in address.terms:
+        stride = gcd(*[coefficient for symbol, coefficient in address.terms if symbol is not region]) or 1
+        first += (address.const - first) % stride
+    offsets = range(first, min(hi + 1, len(region.data)) - width + 1, stride)
+    if not 0 < len(offsets) <= _MAX_TABLE:
+        return None
+    words = [int.from_bytes(region.data[at : at + width], "little", signed=step.signed) for at in offsets]
+    return Linear(signed(words[0])) if len(words) == 1 else fresh(Shape(min(words), max(words)))

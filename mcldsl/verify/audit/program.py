@@ -1,0 +1,208 @@
+"""Decodes functions, each once, into blocks of steps."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import capstone
+
+from mcldsl.verify.audit.elf import FunctionSymbol, Place, Relocation
+from mcldsl.verify.audit.report import Finding, Reason
+from mcldsl.verify.audit.steps import Kind, Link, Machine, Step, Transfer, UnknownInstructionError
+from mcldsl.verify.audit.values import ZERO, Linear, Region
+
+Instruction = tuple[int, int, str, str]  # the offset in the section, the size, the mnemonic, the operands
+_Effect = tuple[Step, ...] | Transfer | Reason
+
+
+@dataclass(eq=False)
+class Block:
+    """Straight-line code. It goes on to `target` if its transfer is taken, and to `following` if not.
+
+    Nothing follows a block with a `fault`, which is that of its last instruction.
+    """
+
+    function: FunctionSymbol
+    instructions: list[Instruction]
+    effects: list[_Effect]
+    steps: list[Step] = field(default_factory=list)
+    transfer: Transfer | None = None
+    target: Block | None = None
+    following: Block | None = None
+    fault: Reason | None = None
+
+    @property
+    def callee(self) -> Block | None:
+        return self.target if self.transfer and self.transfer.kind is Kind.CALL else None
+
+    @property
+    def successors(self) -> list[Block]:
+        """A jump into another function is an edge like any other; a call is not."""
+        targets = (self.following,) if self.callee else (self.target, self.following)
+        return [block for block in targets if block is not None]
+
+    def finding(self, reason: Reason, step: int | None = None) -> Finding:
+        """A finding at the instruction of that step, or at the last one."""
+        at = self.instructions[-1]
+        if step is not None:
+            for instruction, effect in zip(self.instructions, self.effects, strict=True):
+                step -= len(effect) if isinstance(effect, tuple) else 0
+                if step < 0:
+                    at = instruction
+                    break
+        return Finding(self.function.name, at[0] - self.function.start, f"{at[2]} {at[3]}".strip(), reason)
+
+
+class Program:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.instructions = 0
+        self._decoder = capstone.Cs(*machine.capstone)
+        self._effects: dict[tuple[str, str], _Effect] = {}
+        self._blocks: dict[FunctionSymbol, dict[int, Block]] = {}
+        self._unlinked: list[tuple[Block, Place | None]] = []
+        self._got: dict[Place, Region] = {}
+
+    def entry(self, function: FunctionSymbol) -> Block:
+        """The first block of a function, with everything that it can reach decoded."""
+        first = self._function(function)[function.start]
+        while self._unlinked:
+            block, place = self._unlinked.pop()
+            block.target = self._block_at(block, place)
+            if block.target is None:
+                block.fault, block.following = Reason.OUTSIDE, None
+        return first
+
+    def _block_at(self, source: Block, place: Place | None) -> Block | None:
+        if place is None:
+            return None
+        function = place.section.functions.get(place.offset, source.function)
+        return self._function(function).get(place.offset) if function.section is place.section else None
+
+    def _function(self, function: FunctionSymbol) -> dict[int, Block]:
+        if function not in self._blocks:
+            self._blocks[function] = self._split(function, *self._decode(function))
+        return self._blocks[function]
+
+    def _decode(
+        self, function: FunctionSymbol
+    ) -> tuple[list[Instruction], list[_Effect], dict[int, Place | None]]:
+        """The instructions, their effects and, by index, the targets of the transfers among them."""
+        _, section, start, size = function
+        instructions: list[Instruction] = list(
+            self._decoder.disasm_lite(section.data[start : start + size], start)
+        )
+        self.instructions += len(instructions)
+        cache = self._effects
+        effects = [
+            cache.get(i[2:]) or cache.setdefault(i[2:], self._translate(i, None)) for i in instructions
+        ]
+        linked = self._relocate(function, instructions, effects)
+        end = sum(instructions[-1][:2]) if instructions else start
+        if end < start + size or not instructions:
+            instructions.append((end, 0, ".byte", section.data[end : end + 8].hex(" ")))
+            effects.append(Reason.UNKNOWN)
+        targets: dict[int, Place | None] = {}
+        for index, effect in enumerate(effects):
+            if not isinstance(effect, Transfer):
+                continue
+            if effect.kind is Kind.INDIRECT and index and index - 1 not in linked:
+                fused = self.machine.fuse(instructions[index - 1][2:], instructions[index][2:])
+                if fused is not None:
+                    effects[index - 1] = self._translate(instructions[index - 1], section.region.value)
+                    effects[index] = effect = fused
+            if effect.kind in (Kind.JUMP, Kind.BRANCH, Kind.CALL):
+                origin = instructions[index][0] if self.machine.relative_targets else 0
+                targets[index] = linked.get(index, Place(section, origin + effect.target))
+        return instructions, effects, targets
+
+    def _translate(self, instruction: Instruction, linked: Linear | None) -> _Effect:
+        try:
+            return self.machine.translate(instruction[2], instruction[3], linked)
+        except UnknownInstructionError:
+            return Reason.UNKNOWN
+
+    def _relocate(
+        self, function: FunctionSymbol, instructions: list[Instruction], effects: list[_Effect]
+    ) -> dict[int, Place | None]:
+        """Translates again the instructions that the linker will patch, and gives what each refers to."""
+        relocations = function.section.relocations
+        end = sum(instructions[-1][:2]) if instructions else function.start
+        first, last = (bisect_left(relocations, (offset,)) for offset in (function.start, end))
+        places: dict[int, Place | None] = {}
+        for relocation in relocations[first:last]:
+            index = bisect_left(instructions, (relocation.offset + 1,)) - 1
+            link = self.machine.relocations.get(relocation.type)
+            through_got = link is None
+            link = link or self.machine.got_relocations.get(relocation.type)
+            if link is None:
+                effects[index] = Reason.UNKNOWN
+            elif link is not Link.NOTHING:
+                place = _place(relocation, link, instructions[index])
+                for patched in range(index, min(index + 1 + (link is Link.CALL_PAIR), len(instructions))):
+                    places[patched] = None if through_got else place
+                    value = self._linked_value(place, link, through_got)
+                    effects[patched] = (
+                        Reason.OUTSIDE if value is None else self._translate(instructions[patched], value)
+                    )
+        return places
+
+    def _linked_value(self, place: Place | None, link: Link, through_got: bool) -> Linear | None:
+        if place is None:
+            return None
+        base, offset = place.section.region.value, place.offset
+        if through_got:
+            base, offset = self._got.setdefault(place, Region(True, word=base.shifted(offset))).value, 0
+        # The two halves of an address are always added, so any split of it serves.
+        if link is Link.PAGE:
+            return base
+        return (ZERO if link is Link.WITHIN_PAGE else base).shifted(offset)
+
+    def _split(
+        self,
+        function: FunctionSymbol,
+        instructions: list[Instruction],
+        effects: list[_Effect],
+        targets: dict[int, Place | None],
+    ) -> dict[int, Block]:
+        cuts = {0, len(instructions)}
+        cuts.update(index + 1 for index, effect in enumerate(effects) if not isinstance(effect, tuple))
+        for place in targets.values():
+            if place is not None and place.section is function.section:
+                cuts.add(bisect_left(instructions, (place.offset,)))
+        blocks: dict[int, Block] = {}
+        following = None
+        for start, end in reversed(list(pairwise(sorted(cuts)))):
+            block = Block(function, instructions[start:end], effects[start:end])
+            _finish(block, following)
+            if end - 1 in targets:
+                self._unlinked.append((block, targets[end - 1]))
+            blocks[instructions[start][0]] = following = block
+        return blocks
+
+
+def _place(relocation: Relocation, link: Link, instruction: Instruction) -> Place | None:
+    if relocation.target is None:
+        return None
+    to_end = instruction[0] + instruction[1] - relocation.offset if link is Link.FROM_FIELD else 0
+    return Place(relocation.target.section, relocation.target.offset + relocation.addend + to_end)
+
+
+def _finish(block: Block, following: Block | None) -> None:
+    block.steps = [step for effect in block.effects if isinstance(effect, tuple) for step in effect]
+    last = block.effects[-1]
+    if isinstance(last, Reason):
+        block.fault = last
+        return
+    if isinstance(last, Transfer):
+        block.transfer = last
+        block.steps += last.steps
+        if last.kind is Kind.INDIRECT:
+            block.fault = Reason.INDIRECT
+        if last.kind not in (Kind.BRANCH, Kind.CALL):
+            return
+    block.following = following
+    if following is None:
+        block.fault = Reason.OUTSIDE

@@ -1,0 +1,88 @@
+"""What the audit is asked, and what it answers."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from mcldsl.errors import InputError
+
+
+class UnsupportedObjectError(InputError):
+    """An architecture or an object format that the audit does not cover. It is no verdict on the code."""
+
+
+@dataclass(frozen=True)
+class Param:
+    """A parameter of at most 64 bits. A pointer's address is always public; `public` speaks of its data."""
+
+    pointer: bool
+    public: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An exported function. Of a `vartime` one, the audit asks only that it knows all the code."""
+
+    symbol: str
+    params: tuple[Param, ...]
+    vartime: bool = False
+
+
+class Reason(Enum):
+    BRANCH = "a secret decides a branch"
+    ADDRESS = "a secret decides an address"
+    MASK = "a secret masks a memory access"
+    DIVISION = "a secret reaches a division or a square root"
+    COUNT = "a secret is a repeat count"
+    PUBLIC_STORE = "a secret is stored in public memory"
+    OUTSIDE = "control leaves the library's known code"
+    INDIRECT = "the target of a jump or call is computed"
+    UNKNOWN = "the audit does not know this instruction"
+    WILD_STORE = "the audit cannot tell which object this store writes"
+    STACK = "the audit cannot follow the stack pointer or the return address"
+    SAVED_REGISTER = "a register that the caller owns is not restored"
+    RECURSION = "the audit does not follow recursion"
+    TOO_COMPLEX = "the loops are nested too deeply for the audit"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One instruction that fails the audit, `offset` bytes into `function`."""
+
+    function: str
+    offset: int
+    instruction: str
+    reason: Reason
+
+    def __str__(self) -> str:
+        return f"{self.function}+{self.offset:#x}: {self.instruction}: {self.reason.value}"
+
+
+@dataclass(frozen=True)
+class EntryReport:
+    """`functions` are those that the entry can reach, itself first."""
+
+    entry: Entry
+    functions: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+
+@dataclass(frozen=True)
+class Report:
+    """One result for each entry, in the order asked. `instructions` counts those decoded."""
+
+    architecture: str
+    entries: tuple[EntryReport, ...]
+    instructions: int
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Every finding once, however many entries reach it."""
+        return tuple(dict.fromkeys(finding for entry in self.entries for finding in entry.findings))
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings

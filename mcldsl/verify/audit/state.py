@@ -1,0 +1,170 @@
+"""What the audit knows at one point of a function: which cells and stack bytes are secret, and values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from mcldsl.verify.audit.steps import Reg
+from mcldsl.verify.audit.values import Facts, Linear, Symbol, fresh
+
+
+class Slot(NamedTuple):
+    offset: int
+    size: int
+
+
+Location = int | Slot  # the cells of a whole register, or bytes of the frame
+
+
+class Compared(NamedTuple):
+    """The flags are those of left - right."""
+
+    left: Linear
+    right: Linear
+    bits: int
+    meaning: Mapping[str, str]
+
+
+class Saved(Symbol):
+    """What a register of the caller's, or the return address, held on entry. It counts as secret."""
+
+    __slots__ = ()
+
+
+class State:
+    """`values` holds for the cells in `known`, and `compared` while all the flags are in `known`.
+
+    The frame's masks have a bit for each byte below offset `top`, the highest byte first.
+    """
+
+    __slots__ = (
+        "compared",
+        "facts",
+        "known",
+        "secret",
+        "secret_bytes",
+        "slot_bytes",
+        "slots",
+        "top",
+        "values",
+        "written_bytes",
+    )
+
+    def __init__(self, secret: int, top: int = 0) -> None:
+        self.secret = secret
+        self.known = 0
+        self.values: dict[int, Linear] = {}
+        self.compared: Compared | None = None
+        self.facts = Facts()
+        self.top = top
+        self.secret_bytes = self.written_bytes = self.slot_bytes = 0
+        self.slots: dict[int, tuple[int, Linear]] = {}
+
+    def copy(self) -> State:
+        twin = State(self.secret, self.top)
+        twin.known, twin.values, twin.slots = self.known, self.values.copy(), self.slots.copy()
+        twin.compared, twin.facts = self.compared, self.facts
+        twin.secret_bytes, twin.written_bytes = self.secret_bytes, self.written_bytes
+        twin.slot_bytes = self.slot_bytes
+        return twin
+
+    def peek(self, register: Reg) -> Linear | None:
+        return self.values[register.whole] if self.known & register.cells == register.cells else None
+
+    def read(self, register: Reg) -> Linear:
+        """The value of a public register. An unknown one gets a symbol, so that later reads agree."""
+        if self.known & register.cells == register.cells:
+            return self.values[register.whole]
+        value = fresh()
+        if register.cells == register.whole:
+            self.assign(register, value)
+        return value
+
+    def assign(self, register: Reg, value: Linear) -> None:
+        self.known = self.known & ~register.whole | register.cells
+        self.values[register.whole] = value
+
+    def bytes_mask(self, offset: int, size: int) -> int:
+        return ((1 << size) - 1) << (self.top - offset - size)
+
+    def forget_slots(self, offset: int, size: int) -> None:
+        """Drops the values of the slots that overlap these bytes."""
+        for start, (length, _) in list(self.slots.items()):
+            if start < offset + size and offset < start + length:
+                self.drop(Slot(start, length))
+
+    def forget_below(self, offset: int) -> None:
+        """The stack below this offset is dead."""
+        live = (1 << max(self.top - offset, 0)) - 1
+        self.secret_bytes &= live
+        self.written_bytes &= live
+        if self.slot_bytes > live:
+            self.forget_slots(offset - self.slot_bytes.bit_length(), self.slot_bytes.bit_length())
+
+    def items(self) -> Iterator[tuple[Location, Linear]]:
+        for whole, value in self.values.items():
+            if self.known & whole == whole:
+                yield whole, value
+        for offset, (size, value) in self.slots.items():
+            yield Slot(offset, size), value
+
+    def get(self, location: Location) -> Linear | None:
+        if isinstance(location, int):
+            return self.values.get(location) if self.known & location == location else None
+        size, value = self.slots.get(location.offset, (0, None))
+        return value if size == location.size else None
+
+    def put(self, location: Location, value: Linear) -> None:
+        if isinstance(location, int):
+            self.known |= location
+            self.values[location] = value
+        else:
+            self.slot_bytes |= self.bytes_mask(*location)
+            self.slots[location.offset] = location.size, value
+
+    def drop(self, location: Location) -> None:
+        if isinstance(location, int):
+            self.known &= ~location
+        else:
+            self.slot_bytes &= ~self.bytes_mask(*location)
+            del self.slots[location.offset]
+
+    def is_secret(self, location: Location) -> bool:
+        if isinstance(location, int):
+            return bool(self.secret & location)
+        return bool(self.secret_bytes & self.bytes_mask(*location))
+
+    def substitute(self, symbol: Symbol, replacement: Linear) -> None:
+        for location, value in list(self.items()):
+            if any(term[0] is symbol for term in value.terms):
+                self.put(location, value.substituted({symbol: replacement}))
+
+    def without_values(self) -> State:
+        bare = State(self.secret, self.top)
+        bare.secret_bytes, bare.written_bytes, bare.facts = self.secret_bytes, self.written_bytes, self.facts
+        return bare
+
+    def absorb_secrets(self, other: State) -> bool:
+        """Makes secret what is secret in `other`, and says whether that changed anything."""
+        before = self.secret, self.secret_bytes, self.written_bytes
+        self.secret |= other.secret
+        self.secret_bytes |= other.secret_bytes
+        self.written_bytes |= other.written_bytes
+        return before != (self.secret, self.secret_bytes, self.written_bytes)
+
+    def join(self, other: State, flags: int) -> State:
+        """What holds where two paths meet."""
+        joined = self.without_values()
+        joined.absorb_secrets(other)
+        joined.facts = self.facts.common(other.facts)
+        for location, ours in self.items():
+            theirs = other.get(location)
+            if ours == theirs:
+                joined.put(location, ours)
+            elif theirs is not None and not joined.is_secret(location):
+                joined.put(location, fresh(self.facts.shape(ours).hull(other.facts.shape(theirs))))
+        if self.compared == other.compared:
+            joined.compared = self.compared
+            joined.known |= self.known & other.known & flags
+        return joined

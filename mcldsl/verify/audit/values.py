@@ -1,0 +1,288 @@
+"""Public values, as linear forms over symbols, and the inequalities that bound them.
+
+The audit needs values for one purpose: to know which bytes of a stack frame an indexed access can touch.
+A form is an exact integer, and the register that holds it is congruent to it modulo 2^64.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping
+from math import gcd
+from typing import NamedTuple
+
+WORD = 1 << 64
+FAR = 1 << 48  # more than the size of any object, and than the trips of any loop
+
+_ELIMINATIONS = 5  # facts that one bound may chain
+_FACTS_PER_SYMBOL = 6
+_SPANS = 8
+_ages = itertools.count()
+
+
+class Span(NamedTuple):
+    """The offsets lo to hi, both included, from the start of a region."""
+
+    region: Region
+    lo: int
+    hi: int
+
+
+class Shape(NamedTuple):
+    """A value without its relations to others: its range and, for a pointer, where it may point."""
+
+    lo: int = 0
+    hi: int = WORD - 1
+    spans: frozenset[Span] = frozenset()
+
+    def hull(self, other: Shape) -> Shape:
+        lo, hi = min(self.lo, other.lo), max(self.hi, other.hi)
+        if not self.spans and not other.spans:
+            return Shape(lo, hi) if hi - lo < WORD else ANYTHING
+        spans = self._pointees() | other._pointees()
+        return Shape(spans=spans if len(spans) <= _SPANS else coalesce(spans))
+
+    def covers(self, other: Shape) -> bool:
+        if not self.spans:
+            return not other.spans and (self == ANYTHING or self.lo <= other.lo <= other.hi <= self.hi)
+        return all(
+            any(region is outer.region and outer.lo <= lo and hi <= outer.hi for outer in self.spans)
+            for region, lo, hi in other._pointees()
+        )
+
+    def _pointees(self) -> frozenset[Span]:
+        if self.spans or self.lo == self.hi == 0:  # nothing is accessed through a null pointer
+            return self.spans
+        return frozenset([Span(NOWHERE, -FAR, FAR)])
+
+
+ANYTHING = Shape()
+
+
+def coalesce(spans: Iterable[Span]) -> frozenset[Span]:
+    """One span for each region, which covers all that were given."""
+    merged: dict[Region, Span] = {}
+    for span in spans:
+        old = merged.get(span.region, span)
+        merged[span.region] = Span(span.region, min(old.lo, span.lo), max(old.hi, span.hi))
+    return frozenset(merged.values())
+
+
+class Symbol:
+    """An unknown integer. `laws` are forms that are never negative, and in which it is the newest symbol."""
+
+    __slots__ = ("age", "hi", "laws", "lo", "spans")
+
+    def __init__(self, shape: Shape = ANYTHING) -> None:
+        self.age = next(_ages)
+        self.lo, self.hi, self.spans = shape
+        self.laws: tuple[Linear, ...] = ()
+
+    @property
+    def value(self) -> Linear:
+        return Linear(0, ((self, 1),))
+
+
+class Region(Symbol):
+    """The address of an object. `data` is its content where that is constant; `word` its one pointer."""
+
+    __slots__ = ("data", "public", "word")
+
+    def __init__(self, public: bool, data: bytes | None = None, word: Linear | None = None) -> None:
+        super().__init__()
+        self.spans = frozenset([Span(self, 0, 0)])
+        self.public, self.data, self.word = public, data, word
+
+
+class Counter(Symbol):
+    """How many trips of a loop are complete."""
+
+    __slots__ = ()
+
+
+class Wrapped(Symbol):
+    """`origin`, reduced to an integer of `bits` bits."""
+
+    __slots__ = ("bits", "origin")
+
+    def __init__(self, origin: Linear, bits: int, signed: bool) -> None:
+        lo = -(1 << bits - 1) if signed else 0
+        super().__init__(Shape(lo, lo + (1 << bits) - 1))
+        self.origin, self.bits = origin, bits
+
+
+class Quotient(Symbol):
+    """floor(dividend / divisor)"""
+
+    __slots__ = ("dividend", "divisor")
+
+    def __init__(self, dividend: Linear, divisor: int) -> None:
+        lo, hi = dividend.static_bounds()
+        super().__init__(Shape(lo // divisor, hi // divisor))
+        self.dividend, self.divisor = dividend, divisor
+        remainder = dividend.plus(self.value, -divisor)
+        self.laws = remainder, remainder.times(-1).shifted(divisor - 1)
+
+
+class Padding(Symbol):
+    """What rounding `origin` down to a multiple of `hi + 1` takes off."""
+
+    __slots__ = ("origin", "realigns_stack")
+
+    def __init__(self, origin: Linear, alignment: int) -> None:
+        super().__init__(Shape(0, alignment - 1))
+        self.origin, self.realigns_stack = origin, False
+
+
+class Linear(NamedTuple):
+    """const + the sum of symbol * coefficient, the oldest symbol first."""
+
+    const: int
+    terms: tuple[tuple[Symbol, int], ...] = ()
+
+    def plus(self, other: Linear, times: int = 1) -> Linear:
+        const = self.const + times * other.const
+        if not other.terms or not times:
+            return Linear(const, self.terms)
+        sums = dict(self.terms)
+        for symbol, coefficient in other.terms:
+            sums[symbol] = sums.get(symbol, 0) + times * coefficient
+        terms = [term for term in sums.items() if term[1]]
+        if len(terms) > 1:
+            terms.sort(key=lambda term: term[0].age)
+        return Linear(const, tuple(terms))
+
+    def shifted(self, offset: int) -> Linear:
+        return Linear(self.const + offset, self.terms)
+
+    def times(self, factor: int) -> Linear:
+        if not factor:
+            return ZERO
+        return Linear(self.const * factor, tuple([(symbol, c * factor) for symbol, c in self.terms]))
+
+    def substituted(self, values: Mapping[Symbol, Linear]) -> Linear:
+        result = Linear(self.const, tuple([term for term in self.terms if term[0] not in values]))
+        for symbol, coefficient in self.terms:
+            if symbol in values:
+                result = result.plus(values[symbol], coefficient)
+        return result
+
+    def reduced(self) -> Linear:
+        """The form with coprime coefficients that is >= 0 exactly when this one is."""
+        return self.divided(gcd(*[coefficient for _, coefficient in self.terms]) or 1)
+
+    def divided(self, divisor: int) -> Linear:
+        """Rounded down, by a divisor of every coefficient."""
+        return Linear(self.const // divisor, tuple([(symbol, c // divisor) for symbol, c in self.terms]))
+
+    @property
+    def is_pointer(self) -> bool:
+        return any(symbol.spans for symbol, _ in self.terms)
+
+    def static_bounds(self) -> tuple[int, int]:
+        """Bounds that hold on every path."""
+        lo = hi = self.const
+        for symbol, coefficient in self.terms:
+            lo += coefficient * (symbol.lo if coefficient > 0 else symbol.hi)
+            hi += coefficient * (symbol.hi if coefficient > 0 else symbol.lo)
+        return lo, hi
+
+
+ZERO = Linear(0)
+NOWHERE = Region(public=False)  # stands for an address of unknown origin
+FRAME = Region(public=False)  # the caller's stack pointer: stack arguments lie above, the frame below
+FRAME.lo, FRAME.hi = 1 << 12, 1 << 62
+
+
+def signed(number: int, bits: int = 64) -> int:
+    half = 1 << bits - 1
+    return (number + half) % (half << 1) - half
+
+
+def fresh(shape: Shape = ANYTHING) -> Linear:
+    """A value of that shape, with no relation to any other."""
+    return Linear(signed(shape.lo)) if shape.lo == shape.hi else Symbol(shape).value
+
+
+class Facts:
+    """Forms that are not negative on the present path, each filed under its newest symbol. Immutable."""
+
+    __slots__ = ("_by_symbol",)
+
+    def __init__(self, by_symbol: dict[Symbol, tuple[Linear, ...]] | None = None) -> None:
+        self._by_symbol = by_symbol or {}
+
+    def about(self, symbol: Symbol) -> tuple[Linear, ...]:
+        return self._by_symbol.get(symbol, ())
+
+    def assuming(self, form: Linear) -> Facts:
+        if not form.terms:
+            return self
+        form = form.reduced()
+        newest = form.terms[-1][0]
+        known = self.about(newest)
+        if form in known:
+            return self
+        return Facts({**self._by_symbol, newest: (*known, form)[-_FACTS_PER_SYMBOL:]})
+
+    def common(self, other: Facts) -> Facts:
+        if self is other:
+            return self
+        shared = {
+            symbol: tuple([fact for fact in facts if fact in other.about(symbol)])
+            for symbol, facts in self._by_symbol.items()
+        }
+        return Facts({symbol: facts for symbol, facts in shared.items() if facts})
+
+    def upper(self, form: Linear, fuel: int = _ELIMINATIONS) -> int:
+        """An upper bound, by Fourier-Motzkin elimination from the newest symbol to the oldest."""
+        if not form.terms:
+            return form.const
+        symbol, coefficient = form.terms[-1]
+        extreme = coefficient * (symbol.hi if coefficient > 0 else symbol.lo)
+        best = self.upper(Linear(form.const + extreme, form.terms[:-1]), fuel)
+        if fuel:
+            for fact in symbol.laws + self._by_symbol.get(symbol, ()):
+                weight = fact.terms[-1][1]
+                if weight * coefficient < 0:
+                    larger = form.times(abs(weight)).plus(fact, abs(coefficient))
+                    best = min(best, self.upper(larger, fuel - 1) // abs(weight))
+        return best
+
+    def lower(self, form: Linear) -> int:
+        return -self.upper(form.times(-1))
+
+    def bounds(self, form: Linear) -> tuple[int, int]:
+        if not form.terms:
+            return form.const, form.const
+        return self.lower(form), self.upper(form)
+
+    def spans(self, address: Linear) -> list[Span]:
+        """Where an address may point. It stays in a region that it was derived from."""
+        pointers, offsets = [], []
+        for term in address.terms:
+            symbol = term[0]
+            if symbol.spans:
+                pointers.append(term)
+            elif not (isinstance(symbol, Padding) and symbol.realigns_stack):
+                offsets.append(term)
+        if len(pointers) == 1 and pointers[0][1] == 1:
+            lo, hi = self.bounds(Linear(address.const, tuple(offsets)))
+            if lo >= -WORD // 2 and hi < WORD // 2:  # or else the sum may wrap
+                return [
+                    Span(region, _near(start + lo, start), _near(end + hi, end))
+                    for region, start, end in pointers[0][0].spans
+                ]
+        regions = {span.region for symbol, _ in pointers for span in symbol.spans} or {NOWHERE}
+        return [Span(region, -FAR, FAR) for region in regions]
+
+    def shape(self, value: Linear) -> Shape:
+        if value.is_pointer:
+            return Shape(spans=frozenset(self.spans(value)))
+        lo, hi = self.bounds(value)
+        return Shape(lo, hi) if 0 <= hi - lo < WORD else ANYTHING
+
+
+def _near(offset: int, before: int) -> int:
+    """An end of a span that has moved. One that was out of sight stays so."""
+    return before if abs(before) == FAR else max(-FAR, min(FAR, offset))
