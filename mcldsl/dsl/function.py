@@ -1,0 +1,213 @@
+"""Functions, and the words that call them and return from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any, Final
+
+from . import flow, names, scope
+from .graph import VOID, Alternative, Node, Routine, walk
+from .library import open_library
+from .memory import is_constant
+from .site import error, user_frame
+from .values import Operand, Value, constant, emit
+
+Void: Final = Value("arg", VOID)
+
+_C_WIDTHS = (8, 16, 32, 64)
+_INLINED_NODES = 32
+
+
+class _Signature(Routine):
+    def __init__(
+        self, name: str, result: Value, args: Sequence[Value], private: bool, doc: str, contract: Any
+    ) -> None:
+        names.check(name, "a function's name", private=private)
+        for value in (result, *args):
+            if not isinstance(value, Value) or value.op != "arg":
+                raise error(f"a signature is made of Int, IntPtr and Void, not {value!r}")
+            if value is not Void and not private and not _fits_c(value):
+                raise error(f"C has no type for {value.type}: pass a pointer, or make {name} private")
+        if len({arg.serial for arg in args} - {Void.serial}) != len(args):
+            raise error(f"each argument of {name} needs an Int or IntPtr of its own")
+        super().__init__(name, None if result is Void else result, args, private)
+        self.param_names = _names_of(args)
+        self.doc, self.contract = doc, contract
+
+    def _publish(self) -> None:
+        library = open_library()
+        if library is not None and not self.private:
+            library.export(self)
+
+
+def _fits_c(value: Value) -> bool:
+    return value.bit % 8 == 0 if value.type.pointer else value.lanes == 1 and value.bit in _C_WIDTHS
+
+
+def _names_of(args: Sequence[Value]) -> tuple[str, ...]:
+    """Each argument's declared name, or else that of the user's variable that holds it."""
+    variables = {id(value): name for name, value in reversed(user_frame().f_locals.items())}
+    chosen: list[str] = []
+    for position, arg in enumerate(args):
+        name = arg.name or variables.get(id(arg), "")
+        if names.problem(name):
+            name = f"operand{position + 1}"
+        while name in chosen:
+            name += str(position + 1)
+        chosen.append(name)
+    return tuple(chosen)
+
+
+class Function(_Signature):
+    """`with Function(name, result, *args) as f:` traces the block as the function's body.
+
+    A private function has no symbol, and takes and returns any width. A short one is inlined where it is
+    called, unless `inline` says otherwise. `doc` becomes the comment in the header.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        result: Value,
+        *args: Value,
+        private: bool = False,
+        inline: bool | None = None,
+        doc: str = "",
+        contract: Any = None,
+    ) -> None:
+        super().__init__(name, result, args, private, doc, contract)
+        self.inline = inline
+        self.finished = False
+        self._entered = ExitStack()
+
+    def __enter__(self) -> Function:
+        if self.body or self.finished:
+            raise error(f"{self.name} already has a body")
+        self._entered.enter_context(scope.Scope(self, self.body, self.params, None).entered())
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._entered:
+            if kind is not None:
+                return
+            if not scope.current().ended:
+                if self.result is not None:
+                    raise error(f"{self.name} ends without ret")
+                ret(Void)
+        flow.check(self.body)
+        straight = not any(node.op in ("loop", "label") for node in self.body)
+        if self.inline and not straight:
+            raise error(f"{self.name} has a loop or a label, so it cannot be inlined")
+        if self.inline is None:
+            self.inline = self.private and straight and len(self.body) <= _INLINED_NODES
+        self.finished = True
+        self._publish()
+
+
+class Dispatch(_Signature):
+    """A function with several bodies, best first. Each CPU runs the first whose needs it meets.
+
+    A body is traced only when a target can use it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        result: Value,
+        *args: Value,
+        alternatives: Sequence[Alternative],
+        private: bool = False,
+        doc: str = "",
+        contract: Any = None,
+    ) -> None:
+        super().__init__(name, result, args, private, doc, contract)
+        if not alternatives:
+            raise error(f"{name} has no alternative")
+        for alternative in alternatives:
+            names.check(alternative.label, "an alternative's label", private=True)
+        self.alternatives = tuple(alternatives)
+        self._signature = (result, *args)
+        self._traced: dict[Alternative, Function] = {}
+        self._publish()
+
+    def traced(self, alternative: Alternative) -> Function:
+        if alternative not in self._traced:
+            with Function(self.name, *self._signature, private=True, inline=False) as function:
+                value = alternative.body(*self.params)
+                if not scope.current().ended:
+                    ret(Void if value is None else value)
+            function.param_names = self.param_names
+            self._traced[alternative] = function
+        return self._traced[alternative]
+
+
+def _passed(value: object, model: Node, what: str) -> Value:
+    if not isinstance(value, Value) and not model.type.pointer:
+        return constant(value, model.type)
+    if not isinstance(value, Value) or value.type != model.type:
+        raise error(f"width mismatch: {what} is {model.type}, not {value!r}")
+    return value
+
+
+def ret(x: Operand = Void) -> None:
+    body = scope.current()
+    routine = body.routine
+    if body.outer is not None:
+        raise error("cannot ret from inside a counted loop")
+    if routine.result is None and x is not Void:
+        raise error(f"{routine.name} returns Void")
+    returned = (
+        () if routine.result is None else (_passed(x, routine.result, f"the result of {routine.name}"),)
+    )
+    if returned and returned[0].type.pointer and returned[0].root.op != "data":
+        raise error("a function can return a pointer only into constant data")
+    emit("ret", VOID, returned)
+
+
+def call(f: Routine, *args: Operand) -> Value:
+    """Call a function that is already defined."""
+    if not isinstance(f, _Signature):
+        raise error(f"expected a Function, not {f!r}")
+    if isinstance(f, Function) and not f.finished:
+        raise error(f"{f.name} is not yet defined: a function cannot call itself")
+    if len(args) != len(f.params):
+        raise error(f"{f.name} takes {len(f.params)} arguments, not {len(args)}")
+    if f.result_type.pointer:
+        raise error(f"{f.name} returns a pointer, so only C can call it")
+    passed = [
+        _passed(arg, param, f"argument {name} of {f.name}")
+        for arg, param, name in zip(args, f.params, f.param_names, strict=True)
+    ]
+    for position, arg in enumerate(passed):
+        if arg.type.pointer and is_constant(arg) and may_write(f, position):
+            raise error(f"{f.name} stores through {f.param_names[position]}, but {arg.root!r} is constant")
+    if isinstance(f, Function) and f.inline:
+        return _inlined(f, passed)
+    return emit("call", f.result_type, passed, f)
+
+
+def may_write(routine: Routine, position: int) -> bool:
+    """Whether a routine stores through one of its pointer arguments, or is declared as if it did."""
+    param = routine.params[position]
+    if param.attr.const is not None:
+        return not param.attr.const
+    for body in [routine.traced(choice).body for choice in routine.alternatives] or [routine.body]:
+        for node in walk(body):
+            used = (i for i, arg in enumerate(node.args) if arg.type.pointer and arg.root is param)
+            if any(node.op == "store" or (node.op == "call" and may_write(node.attr, i)) for i in used):
+                return True
+    return False
+
+
+def _inlined(f: Function, args: Sequence[Value]) -> Value:
+    copies = {param.serial: arg for param, arg in zip(f.params, args, strict=True)}
+    for node in walk(f.body):
+        operands = [copies.get(arg.serial, arg) for arg in node.args]
+        if node.op == "ret":
+            break
+        copy = copies[node.serial] = emit(node.op, node.type, operands, node.attr)
+        copy.name = node.name or copy.name
+    result = operands[0] if operands else Void
+    assert isinstance(result, Value)
+    return result

@@ -1,0 +1,94 @@
+"""A library: the functions, macros and types that go into one header and one archive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar, Token
+from typing import Any, NamedTuple
+
+from . import names
+from .graph import Routine
+from .site import error
+from .values import whole
+
+_open: ContextVar[Library | None] = ContextVar("mcldsl.library", default=None)
+_collected: ContextVar[list[Library] | None] = ContextVar("mcldsl.libraries", default=None)
+
+
+class Struct(NamedTuple):
+    """`typedef struct { element member[count]; } name;`"""
+
+    name: str
+    element: str
+    member: str
+    length: int | str
+    doc: str
+
+
+class Library:
+    """Collects each function that is defined inside its `with` block and is not private."""
+
+    def __init__(self, name: str, doc: str = "") -> None:
+        names.check(name, "a library's name")
+        self.name = name
+        self.doc = doc
+        self.functions: dict[str, Routine] = {}
+        self.macros: dict[str, int] = {}
+        self.structs: dict[str, Struct] = {}
+        self.facts: dict[str, Any] = {}  # JSON data for the manifest
+        self._tokens: list[Token[Library | None]] = []
+
+    def __enter__(self) -> Library:
+        self._tokens.append(_open.set(self))
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        _open.reset(self._tokens.pop())
+        collected = _collected.get()
+        if kind is None and collected is not None and self not in collected:
+            collected.append(self)
+
+    def export(self, function: Routine) -> None:
+        self._claim(function.name, "a function's name")
+        self.functions[function.name] = function
+
+    def define(self, name: str, value: int) -> None:
+        """Put `#define name value` in the header."""
+        self._claim(name, "a macro's name")
+        number = whole(value, "a macro's value")
+        if not -(1 << 63) < number < 1 << 63:
+            raise error(f"the macro {name} does not fit a signed 64-bit integer")
+        self.macros[name] = number
+
+    def struct(self, name: str, element: str, member: str, length: int | str, doc: str = "") -> None:
+        """Put a struct of one array in the header. `length` is a number, or a macro of this library."""
+        self._claim(name, "a type's name")
+        names.check_type(element)
+        names.check(member, "a member's name")
+        if length not in self.macros:
+            length = whole(length, "a length that is no macro of this library", least=1)
+        self.structs[name] = Struct(name, element, member, length, doc)
+
+    def _claim(self, name: str, what: str) -> None:
+        names.check(name, what)
+        if name in self.functions or name in self.macros or name in self.structs:
+            raise error(f"the library {self.name} already defines {name}")
+
+    def __repr__(self) -> str:
+        return f"<Library {self.name}: {len(self.functions)} functions>"
+
+
+def open_library() -> Library | None:
+    return _open.get()
+
+
+@contextmanager
+def collecting() -> Iterator[list[Library]]:
+    """Gather every library whose `with` block ends inside this one."""
+    libraries: list[Library] = []
+    token = _collected.set(libraries)
+    try:
+        yield libraries
+    finally:
+        _collected.reset(token)

@@ -1,0 +1,48 @@
+"""The user's own line, for error messages, and the name that it gives to a value."""
+
+import bisect
+import dis
+import functools
+import os
+import sys
+from types import CodeType, FrameType
+
+from ..errors import TraceError
+
+_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+def user_frame() -> FrameType:
+    """The nearest frame outside the DSL."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and (
+        frame.f_code.co_filename.startswith(_FOLDER) or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        frame = frame.f_back
+    return frame
+
+
+def site() -> tuple[str, str]:
+    """`file:line` of the user's statement, and the variable that it is about to assign, if any."""
+    frame = user_frame()
+    code = frame.f_code
+    offsets, names = _assignments(code)
+    following = bisect.bisect_right(offsets, frame.f_lasti)
+    return f"{code.co_filename}:{frame.f_lineno}", names[following] if following < len(names) else ""
+
+
+def error(message: str, where: str = "") -> TraceError:
+    return TraceError(f"{where or site()[0]}: {message}")
+
+
+@functools.lru_cache(maxsize=2048)
+def _assignments(code: CodeType) -> tuple[list[int], list[str]]:
+    offsets, names = [], []
+    for instruction in dis.get_instructions(code):
+        stores = instruction.opname.startswith(("STORE_FAST", "STORE_NAME", "STORE_DEREF"))
+        name = (
+            instruction.argval[0] if stores and isinstance(instruction.argval, tuple) else instruction.argval
+        )
+        offsets.append(instruction.offset)
+        names.append(name if stores and name.isascii() and name.isidentifier() else "")
+    return offsets, names

@@ -1,0 +1,204 @@
+"""Bounds that intervals cannot see: what a select's condition says of its arms, bounds in terms of a
+run-time modulus, and identities such as that of Karatsuba's middle term.
+
+A node is written as a polynomial in atoms, the nodes that are not ring operations. An upper bound comes
+from replacing the newest atom with its own bound, which may be a polynomial in older ones, and so on.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from fractions import Fraction
+
+from .graph import Node
+from .interval import Range
+from .polynomial import Number, Polynomial
+
+# Every select is refined as it is traced, so that search is short. A claim gets the long one.
+_SELECT_DEPTH = 5
+_CLAIM_DEPTH = 120
+_MOST_TERMS = 4000
+_MOST_CASES = 3
+
+
+def select_range(select: Node) -> Range:
+    """The range of a select, with each arm bounded under the condition that chooses it."""
+    condition, *arms = select.args
+    if condition.op == "const" and condition.constant is not None:
+        return arms[0 if condition.constant else 1].range
+    ranges = []
+    for arm, truth in zip(arms, (True, False), strict=True):
+        case = _Case(deep=False)
+        if case.suppose(condition, truth):
+            refined = case.bounds(case.form(arm))
+            if refined.lo > refined.hi:
+                continue  # the condition never chooses this arm
+            if refined.hi - refined.lo < arm.range.hi - arm.range.lo:
+                ranges.append(refined.wrapped(select.bit))
+                continue
+        ranges.append(arm.range)
+    return ranges[0].hull(ranges[-1]) if ranges else Range.full(select.bit)
+
+
+def proves(node: Node, claim: Range, below: Node | None) -> bool:
+    """Whether, for all inputs, the node lies in `claim` and is less than `below`."""
+
+    def holds(choices: dict[int, tuple[Node, bool]]) -> bool:
+        case = _Case(deep=True, choices=choices)
+        form = case.form(node)
+        bounds = case.bounds(form)
+        if bounds.within(claim) and (below is None or case.highest(form - case.exact(below)) < 0):
+            return True
+        selects = [case.atoms[number] for number in sorted(form.variables(), reverse=True)]
+        condition = next((atom.args[0] for atom in selects if atom.op == "select"), None)
+        if condition is None or len(choices) == _MOST_CASES or condition.serial in choices:
+            return False
+        return all(holds(choices | {condition.serial: (condition, truth)}) for truth in (True, False))
+
+    try:
+        return holds({})
+    except RecursionError:
+        return False
+
+
+class _Case:
+    """Reasoning under a choice of truth values for some conditions."""
+
+    def __init__(self, deep: bool, choices: dict[int, tuple[Node, bool]] | None = None) -> None:
+        self.deep = deep
+        self.choices = choices or {}
+        self.atoms: dict[int, Node] = {}
+        self.facts: list[Polynomial] = []  # each is >= 0
+        self._forms: dict[int, Polynomial] = {}
+        for condition, truth in self.choices.values():
+            self.suppose(condition, truth)
+
+    def suppose(self, condition: Node, truth: bool) -> bool:
+        """Record what a condition's value implies, and say whether that is anything."""
+        difference = self._difference(condition)
+        if difference is not None:
+            self.facts.append(-difference - 1 if truth else difference)
+        elif condition.op == "icmp" and condition.attr in ("eq", "ne"):
+            x, y = map(self.exact, condition.args)
+            if truth == (condition.attr == "eq"):
+                self.facts += [x - y, y - x]
+            elif condition.args[1].constant == 0:
+                self.facts.append(x - 1)
+        return bool(self.facts)
+
+    def _difference(self, condition: Node) -> Polynomial | None:
+        """A polynomial that is negative exactly when the condition is true."""
+        if condition.op == "icmp" and condition.attr in ("ult", "slt"):
+            x, y = (self.exact(arg, signed=condition.attr == "slt") for arg in condition.args)
+            return x - y
+        if condition.op == "trunc" and condition.args[0].op in ("lshr", "ashr"):
+            value, count = condition.args[0].args
+            if count.constant is not None:
+                form = self.form(value)
+                if self.bounds(form).within(Range(-(1 << count.constant), (1 << count.constant) - 1)):
+                    return form
+        return None
+
+    def form(self, node: Node, depth: int = 0) -> Polynomial:
+        """A polynomial congruent to the node mod 2^bits."""
+        if node.serial not in self._forms:
+            self._forms[node.serial] = self._expand(node, depth + 1) or self._atom(node)
+        return self._forms[node.serial]
+
+    def _expand(self, node: Node, depth: int) -> Polynomial | None:
+        if node.constant is not None:
+            return Polynomial.of(node.range.centred(node.bit).lo)
+        if depth > (_CLAIM_DEPTH if self.deep else _SELECT_DEPTH):
+            return None
+        args = node.args
+        match node.op:
+            case "add":
+                return self.form(args[0], depth) + self.form(args[1], depth)
+            case "sub":
+                return self.form(args[0], depth) - self.form(args[1], depth)
+            case "mul" if self.deep:
+                x, y = self.form(args[0], depth), self.form(args[1], depth)
+                return x * y if len(x.terms) * len(y.terms) <= _MOST_TERMS else None
+            case "shl" if args[1].constant is not None:
+                return self.form(args[0], depth) * (1 << args[1].constant)
+            case "zext" | "sext":
+                return self.exact(args[0], node.op == "sext", depth)
+            case "trunc":
+                form = self.form(args[0], depth)
+                fits = self._interval(form).within(Range(-(1 << node.bit), (1 << node.bit) - 1))
+                return form if fits else None
+            case "select" if args[0].serial in self.choices:
+                return self.form(args[1 if self.choices[args[0].serial][1] else 2], depth)
+        return None
+
+    def _atom(self, node: Node) -> Polynomial:
+        self.atoms[node.serial] = node
+        return Polynomial.variable(node.serial)
+
+    def exact(self, node: Node, signed: bool = False, depth: int = 0) -> Polynomial:
+        """A polynomial equal to the node's unsigned or signed value."""
+        half = 1 << (node.bit - 1)
+        wanted = Range(-half, half - 1) if signed else Range.full(node.bit)
+        if node.constant is not None:
+            return Polynomial.of(node.range.signed(node.bit).lo if signed else node.constant)
+        form = self.form(node, depth)
+        if self._interval(form).within(wanted) or (self.deep and self.bounds(form).within(wanted)):
+            return form
+        if node.range.within(wanted):
+            return self._atom(node)
+        # An atom stands for the representative in its node's range, so another reading needs its own.
+        reading = Node("reading", node.type)
+        reading.range = node.range.signed(node.bit) if signed else node.range.unsigned(node.bit)
+        reading.serial = -2 * node.serial - 1 - signed
+        return self._atom(reading)
+
+    def bounds(self, form: Polynomial) -> Range:
+        return Range(-self.highest(-form), self.highest(form))
+
+    def highest(self, form: Polynomial) -> int:
+        """An upper bound on an integer-valued polynomial. Adding a fact can only raise it."""
+        sums = (
+            sum(facts, form)
+            for size in range(len(self.facts) + 1)
+            for facts in itertools.combinations(self.facts, size)
+        )
+        return min(map(self._eliminate, sums))
+
+    def _eliminate(self, form: Polynomial) -> int:
+        best = self._interval(form).hi
+        while self.deep and (variables := form.variables()) and len(form.terms) <= _MOST_TERMS:
+            if any(self.atoms[number].range.lo < 0 for number in variables):
+                break  # the sign of a coefficient no longer tells which bound is the worse
+            newest = max(variables)
+            lowest, highest = self._limits(self.atoms[newest])
+            rest = Polynomial({m: c for m, c in form.terms.items() if newest not in m})
+            for monomial, c in form.terms.items():
+                if power := monomial.count(newest):
+                    term = Polynomial({tuple(number for number in monomial if number != newest): c})
+                    for _ in range(power):
+                        term *= highest if c > 0 else lowest
+                    rest += term
+            form = rest
+            best = min(best, self._interval(form).hi)
+        return best
+
+    def _limits(self, atom: Node) -> tuple[Polynomial, Polynomial]:
+        """Non-negative lower and upper bounds on a non-negative atom, in terms of older atoms."""
+        lowest, highest = map(Polynomial.of, atom.range)
+        if atom.op in ("assume", "ensure") and len(atom.args) == 2:
+            highest = self.exact(atom.args[1]) - 1
+        elif atom.op == "lshr" and atom.args[1].constant is not None:
+            highest = self.exact(atom.args[0]) * Fraction(1, 1 << atom.args[1].constant)
+        return lowest, highest
+
+    def _interval(self, form: Polynomial) -> Range:
+        lo: Number = 0
+        hi: Number = 0
+        for monomial, c in form.terms.items():
+            product = Range(1, 1)
+            for number in monomial:
+                product = product.times(self.atoms[number].range)
+            lo += c * (product.lo if c > 0 else product.hi)
+            hi += c * (product.hi if c > 0 else product.lo)
+        return Range(math.ceil(lo), math.floor(hi))
