@@ -1,0 +1,1 @@
+"""From the graph to LLVM IR. This is the only layer that knows a CPU."""

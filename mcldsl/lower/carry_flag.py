@@ -1,0 +1,45 @@
+"""Carry chains for CPUs with a carry flag, which LLVM uses for its own wide add and subtract."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .chains import Chains
+from .words import Limb, Word
+
+
+class CarryFlag(Chains):
+    def _wide(self, name: str, a: list[Limb], b: list[Limb]) -> list[Limb]:
+        bits = (len(a) + 1) * self.bits
+        x, y = self.pack(self.from_table(a), bits), self.pack(self.from_table(b), bits)
+        return self.unpack(self.body.value(f"{name} i{bits} {x}, {y}"), bits)
+
+    def _add(self, a: list[Limb], b: list[Limb]) -> list[Limb]:
+        *words, carry = self._wide("add", a, b)
+        return [*words, self.opaque(carry)]
+
+    def _subtract(self, a: list[Limb], b: list[Limb]) -> tuple[list[Limb], Limb]:
+        *words, top = self._wide("sub", a, b)
+        borrow = self.opaque(top)
+        borrow.bit = self._op("and", borrow, 1)
+        borrow.bit.mask = borrow
+        return words, borrow
+
+    def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+        *x, y = self.from_table([*x, y])
+        lows, highs = zip(*(self.product(word, y) for word in x), strict=True)
+        # Hiding the first sum keeps LLVM from merging the two chains into one that saves its flags.
+        first = [w if isinstance(w, int) else self.opaque(w) for w in self.add(total, lows, len(total))]
+        return self.add(first, [0, *highs], len(total))
+
+
+class AArch64(CarryFlag):
+    def _choose(self, bit: Word, yes: Sequence[Limb], no: Sequence[Limb]) -> list[Limb]:
+        """csel. Without the metadata, CodeGenPrepare may make a branch of a select."""
+        flag = self.body.value(f"icmp ne {self.type} {self.operand(bit.mask or bit)}, 0")
+
+        def one(a: Limb, b: Limb) -> Limb:
+            arms = f"{self.type} {self.operand(a)}, {self.type} {self.operand(b)}"
+            return a if a == b else Word(self.body.value(f"select i1 {flag}, {arms}, !unpredictable !{{}}"))
+
+        return list(map(one, self.from_table(yes), self.from_table(no)))

@@ -1,0 +1,137 @@
+"""Lane vectors, as LLVM's. Every operation has a form that any CPU can run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..dsl import ranges
+from ..dsl.graph import Node, Type
+from ..dsl.ranges import MADD_BITS
+from .chains import Chains
+from .ir import type_of
+from .machine import VECTOR_FEATURES
+from .words import Limb
+
+
+def constant(values: Sequence[int], bits: int) -> str:
+    return f"<{', '.join(f'i{bits} {value}' for value in values)}>"
+
+
+def _repeated(value: int, type: Type) -> str:
+    return constant([value] * type.lanes, type.bits)
+
+
+class Lanes:
+    def __init__(
+        self, cpu: Chains, vector_of: Callable[[Node], str], words_of: Callable[[Node], list[Limb]]
+    ) -> None:
+        self.cpu = cpu
+        self.body = cpu.body
+        self.of = vector_of
+        self.words_of = words_of
+
+    def lower(self, node: Node) -> str | list[Limb]:
+        """A node whose result or first operand is a vector."""
+        value, args, type = self.body.value, node.args, type_of(node.type)
+        match node.op:
+            case "mul":
+                return self._multiply(node)
+            case "add" | "sub" | "and" | "or" | "xor":
+                return self._binary(node.op, node.type, self.of(args[0]), self.of(args[1]))
+            case "shl" | "lshr" | "ashr":
+                return self._shift(node)
+            case "zext" | "sext" | "trunc":
+                return value(f"{node.op} {self._typed(args[0])} to {type}")
+            case "icmp":
+                return value(f"icmp {node.attr} {self._typed(args[0])}, {self.of(args[1])}")
+            case "select":
+                return self._select(node)
+            case "splat":
+                return self._splat(self.words_of(args[0]), node.type)
+            case "lane":
+                return self._lane(args[0], node.attr)
+            case "shuffle":
+                return self._shuffle(args[0].type, self.of(args[0]), self.of(args[1]), node.attr)
+            case "bitcast":
+                cast = value(f"bitcast {self._typed(args[0])} to {type}")
+                return cast if node.lanes > 1 else self.cpu.unpack(cast, node.bit)
+            case "madd52":
+                return self._madd52(node)
+        return self.of(args[0])
+
+    def _typed(self, node: Node) -> str:
+        value = self.of(node) if node.lanes > 1 else self.cpu.pack(self.words_of(node), node.bit)
+        return f"{type_of(node.type)} {value}"
+
+    def _binary(self, name: str, type: Type, x: str, y: str | int) -> str:
+        return self.body.value(
+            f"{name} {type_of(type)} {x}, {_repeated(y, type) if isinstance(y, int) else y}"
+        )
+
+    def _shuffle(self, type: Type, x: str, y: str, picks: Sequence[int]) -> str:
+        vector = type_of(type)
+        mask = f"<{len(picks)} x i32> {constant(picks, 32)}"
+        return self.body.value(f"shufflevector {vector} {x}, {vector} {y}, {mask}")
+
+    def _inserted(self, vector: str, type: Type, words: Sequence[Limb], i: int) -> str:
+        element = f"i{type.bits} {self.cpu.pack(words, type.bits)}"
+        return self.body.value(f"insertelement {type_of(type)} {vector}, {element}, i32 {i}")
+
+    def _splat(self, words: Sequence[Limb], type: Type) -> str:
+        return self._shuffle(type, self._inserted("undef", type, words, 0), "undef", [0] * type.lanes)
+
+    def _lane(self, vector: Node, i: int) -> list[Limb]:
+        return self.cpu.unpack(self.body.value(f"extractelement {self._typed(vector)}, i32 {i}"), vector.bit)
+
+    def _multiply(self, node: Node) -> str:
+        x, y = map(self.of, node.args)
+        if node.bit == 64 and all(ranges.unsigned(arg).hi >> 32 == 0 for arg in node.args):
+            # LLVM does not know the ranges. The masks tell it, and vanish into a 32 x 32-bit multiply.
+            x, y = (self._binary("and", node.type, value, (1 << 32) - 1) for value in (x, y))
+        return self._binary("mul", node.type, x, y)
+
+    def _shift(self, node: Node) -> str:
+        cpu, (x, count) = self.cpu, node.args
+        if count.constant is not None:
+            return self._binary(node.op, node.type, self.of(x), count.constant)
+        # LLVM leaves a shift by the whole width undefined, so the last bit is a shift of its own.
+        amount, n = self.words_of(count), cpu.count(node.bit)
+        within = cpu.less(amount, [node.bit])
+        first = cpu.choose(within, amount[:1], [node.bit - 1])
+        shifted = self._binary(node.op, node.type, self.of(x), self._splat(first[:n], node.type))
+        if within == 1 or node.op == "ashr" or ranges.unsigned(count).hi < node.bit:
+            return shifted
+        return self._binary(node.op, node.type, shifted, self._splat([cpu.op("xor", within, 1)], node.type))
+
+    def _select(self, node: Node) -> str:
+        cpu, type, (c, x, y) = self.cpu, node.type, node.args
+        if c.lanes == 1:
+            mask = self._splat([cpu.mask(self.words_of(c)[0])] * cpu.count(type.bits), type)
+            difference = self._binary("xor", type, self.of(x), self.of(y))
+            return self._binary("xor", type, self.of(y), self._binary("and", type, difference, mask))
+        if cpu.features & VECTOR_FEATURES and type.bits in (8, 16, 32, 64):
+            return self.body.value(f"select {self._typed(c)}, {self._typed(x)}, {self._typed(y)}")
+        vector = "undef"  # LLVM would take the select apart into branches
+        for i in range(type.lanes):
+            bit = cpu.opaque(self._lane(c, i)[0])
+            vector = self._inserted(vector, type, cpu.choose(bit, self._lane(x, i), self._lane(y, i)), i)
+        return vector
+
+    def _madd52(self, node: Node) -> str:
+        type, (total, x, y) = node.type, map(self.of, node.args)
+        if "ifma" in self.cpu.features and type.lanes in (2, 4, 8):
+            vector, name = type_of(type), f"x86.avx512.vpmadd52{node.attr[0]}.uq.{64 * type.lanes}"
+            return self.body.intrinsic(name, vector, (vector, total), (vector, x), (vector, y))
+
+        def op(name: str, a: str, b: str | int) -> str:
+            return self._binary(name, type, a, b)
+
+        half = MADD_BITS // 2
+        mask = (1 << half) - 1
+        (x0, x1), (y0, y1) = ((op("and", v, mask), op("and", op("lshr", v, half), mask)) for v in (x, y))
+        middle = op("add", op("mul", x0, y1), op("mul", x1, y0))
+        low = op("add", op("mul", x0, y0), op("shl", op("and", middle, mask), half))
+        if node.attr == "low":
+            return op("add", total, op("and", low, (1 << MADD_BITS) - 1))
+        high = op("add", op("mul", x1, y1), op("add", op("lshr", middle, half), op("lshr", low, MADD_BITS)))
+        return op("add", total, high)

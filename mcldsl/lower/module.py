@@ -1,0 +1,136 @@
+"""A whole library as one LLVM module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..dsl.graph import Routine
+from ..dsl.library import Library
+from .carry_flag import AArch64, CarryFlag
+from .chains import Chains
+from .function import FunctionLowering
+from .ir import Body, Globals
+from .machine import VECTOR_FEATURES, Machine
+from .signature import Signature
+from .versions import Version, uses_lanes, versions
+from .x86.dispatch import RunTimeChoice
+from .x86.select import X86
+
+
+@dataclass(frozen=True)
+class Module:
+    """The IR, and for each exported function the versions in it, by symbol and best first."""
+
+    text: str
+    versions: dict[str, dict[str, Version]]
+
+
+def lower(library: Library, machine: Machine) -> Module:
+    lowering = _ModuleLowering(library, machine)
+    for function in library.functions.values():
+        lowering.entry(function, machine.fixed)
+    exported = {
+        name: lowering.defined[function, machine.fixed][1] for name, function in library.functions.items()
+    }
+    return Module(lowering.text(), exported)
+
+
+def _family(body: Body, features: frozenset[str], signature: Signature, has_lanes: bool) -> Chains:
+    machine = body.module.machine
+    if machine.architecture == "x86_64" and machine.assembles:
+        return X86(body, features, signature.parameters, realigns=has_lanes)
+    if machine.architecture == "aarch64":
+        return AArch64(body, features)
+    return CarryFlag(body, features) if "carry" in features else Chains(body, features)
+
+
+class _ModuleLowering:
+    def __init__(self, library: Library, machine: Machine) -> None:
+        self.library = library
+        self.machine = machine
+        self.globals = Globals(machine, library.name)
+        self.choice = RunTimeChoice(self.globals, self._define)
+        self.defined: dict[tuple[Routine, frozenset[str]], tuple[str, dict[str, Version]]] = {}
+        self.functions: list[str] = []
+        self.attributes: dict[str, int] = {}
+        for name in library.functions:
+            self.globals.unique(name)
+
+    def entry(self, routine: Routine, known: frozenset[str]) -> str:
+        """The symbol to call from code whose CPU is known to have these features."""
+        inherits = routine.private and uses_lanes(routine) and known & VECTOR_FEATURES
+        key = (routine, known | self.machine.fixed if inherits else self.machine.fixed)
+        if key not in self.defined:
+            self.defined[key] = self._routine(*key)
+        symbol, by_symbol = self.defined[key]
+        best, version = next(iter(by_symbol.items()))
+        return best if version.needs <= known else symbol
+
+    def _routine(self, routine: Routine, given: frozenset[str]) -> tuple[str, dict[str, Version]]:
+        exported = self.library.functions.get(routine.name) is routine
+        symbol = routine.name if exported else self.globals.unique(f"{routine.name}.local")
+        signature = Signature(routine, self.machine)
+        found = versions(routine, self.machine, given)
+        if len(found) == 1:
+            self._version(symbol, exported, signature, found[0])
+            return symbol, {symbol: found[0]}
+        by_symbol = {self.globals.unique(f"{routine.name}.{version.suffix()}"): version for version in found}
+        for name, version in by_symbol.items():
+            self._version(name, False, signature, version)
+        self.choice.define(symbol, exported, signature, {n: v.needs for n, v in by_symbol.items()}, given)
+        return symbol, by_symbol
+
+    def _version(self, symbol: str, exported: bool, signature: Signature, version: Version) -> None:
+        def callee(routine: Routine) -> tuple[str, Signature]:
+            return self.entry(routine, version.features), Signature(routine, self.machine)
+
+        body = Body(self.globals)
+        cpu = _family(body, version.features, signature, uses_lanes(version.body))
+        FunctionLowering(version.body, cpu, callee).lower(signature)
+        head = signature.call(symbol, signature.parameters)
+        self._define(symbol, exported, head, body, version.features, cpu.finish())
+
+    def _define(
+        self, symbol: str, exported: bool, head: str, body: Body, features: frozenset[str], extra: list[str]
+    ) -> None:
+        attributes = " ".join([*extra, *self._attributes(features)])
+        group = self.attributes.setdefault(attributes, len(self.attributes))
+        linkage = "dso_local" if exported else "internal"
+        tail = " ".join(filter(None, [f"#{group}", self.globals.section("text", symbol), "align 32"]))
+        self.functions.append(f"define {linkage} {head} {tail} {{\n{body.text()}\n}}")
+
+    def _attributes(self, features: frozenset[str]) -> list[str]:
+        machine = self.machine
+        settings = {"target-cpu": machine.base_cpu, "target-features": machine.llvm_features(features)}
+        if machine.tune:
+            settings["tune-cpu"] = machine.tune
+        if machine.architecture == "x86_64":
+            settings |= {"min-legal-vector-width": "512", "prefer-vector-width": "512"}
+            if machine.elf:
+                settings["probe-stack"] = "inline-asm"  # so that a large frame cannot jump the guard page
+        if machine.architecture == "aarch64":
+            settings["branch-target-enforcement"] = "true"
+        # "no-builtins" keeps LLVM from calling memcpy or memset.
+        return ["noinline nounwind uwtable", '"no-builtins"', *(f'"{k}"="{v}"' for k, v in settings.items())]
+
+    def _flags(self) -> list[str]:
+        flags = {"PIC Level": "i32 2"}
+        if self.machine.architecture == "x86_64" and self.machine.elf:
+            flags |= {"cf-protection-branch": "i32 1", "cf-protection-return": "i32 1"}
+        if self.machine.architecture == "aarch64":
+            flags["branch-target-enforcement"] = "i32 1"
+        if self.machine.abi:
+            flags["target-abi"] = f'!"{self.machine.abi}"'
+        lines = [f'!{i} = !{{i32 1, !"{name}", {value}}}' for i, (name, value) in enumerate(flags.items())]
+        return [f"!llvm.module.flags = !{{{', '.join(f'!{i}' for i in range(len(flags)))}}}", *lines]
+
+    def text(self) -> str:
+        head = [f'source_filename = "{self.library.name}"', f'target triple = "{self.machine.triple}"']
+        groups = [f"attributes #{number} = {{ {text} }}" for text, number in self.attributes.items()]
+        parts = [
+            "\n".join(head),
+            "\n".join(self.globals.lines),
+            *self.functions,
+            "\n".join(groups + self._flags()),
+        ]
+        return "\n\n".join(filter(None, parts)) + "\n"

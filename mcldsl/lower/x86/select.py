@@ -1,0 +1,270 @@
+"""The choice of x86-64 instructions for operations on words.
+
+Public arithmetic, such as counters and addresses, is left to LLVM and lands before the open run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..chains import Chains
+from ..ir import Body
+from ..words import Address, Limb, Word, padded, trimmed
+from .run import ANYTHING, CARRY, FLAGS, IMMEDIATE, MEMORY, OTHERS, Instruction, Place, Run
+from .statement import Frame
+
+_SHIFTS = {"shl": "shlq", "lshr": "shrq", "ashr": "sarq"}
+_CONDITIONS = {"eq": "e", "ne": "ne", "ult": "b", "slt": "l"}
+_OPPOSITE = {"e": "ne", "ne": "e", "b": "ae", "ae": "b", "l": "ge", "ge": "l"}
+_NARROW_LOADS = {1: "movzbl", 2: "movzwl", 4: "movl"}
+_SUFFIXES = {1: "b", 2: "w", 4: "l", 8: "q"}
+
+# mnemonic: the flags that it reads, the flags that it writes, and what its source may be
+_TWO_OPERANDS = {
+    **dict.fromkeys(("add", "sub", "and", "or", "xor", "imul"), (0, FLAGS, ANYTHING)),
+    **dict.fromkeys(("adc", "sbb"), (CARRY, FLAGS, ANYTHING)),
+    "adcx": (CARRY, CARRY, MEMORY),
+    "adox": (OTHERS, OTHERS, MEMORY),
+}
+
+
+class X86(Chains):
+    def __init__(
+        self, body: Body, features: frozenset[str], parameters: Sequence[str], realigns: bool
+    ) -> None:
+        super().__init__(body, features)
+        self._frame = Frame(body, parameters, realigns)
+        self._runs: list[Run] = []
+        self._run = Run()
+        self._bases: dict[str, Word] = {}
+        self._in_flags: dict[Word, str] = {}  # bits that a condition code still holds
+
+    # Runs
+
+    def operand(self, word: Limb) -> str:
+        if isinstance(word, int):
+            return super().operand(word)
+        if word in self._run.loaded and not self._run.has_store:
+            return super().operand(super().load(self._run.loaded[word].address, 8))
+        if word in self._run.made:
+            self.fence()
+        self._frame.for_llvm.add(word)
+        return word.name
+
+    def fence(self) -> None:
+        if self._run.instructions:
+            self._run.lines = self.body.gap()
+            self._runs.append(self._run)
+            self._run = Run()
+        self._bases.clear()
+        self._in_flags.clear()
+
+    def finish(self) -> list[str]:
+        return self._frame.assemble(self._runs)
+
+    def _ours(self, *words: Limb) -> bool:
+        return self.secret or any(word in self._run.made for word in words)
+
+    def _emit(self, instruction: Instruction) -> None:
+        self._run.append(instruction)
+        if instruction.writes:
+            self._in_flags.clear()
+
+    def _new(self) -> Word:
+        return Word(self.body.fresh())
+
+    def _two(self, mnemonic: str, a: Limb, b: Limb) -> Word:
+        reads, writes, forms = _TWO_OPERANDS[mnemonic]
+        out, text = self._new(), f"{mnemonic}q {{s}}, {{d}}"
+        commutes = mnemonic not in ("sub", "sbb")
+        if commutes and isinstance(a, int):
+            a, b = b, a
+        self._emit(Instruction(text, (out,), a, b, forms, text * commutes, reads=reads, writes=writes))
+        return out
+
+    def _one(self, text: str, a: Limb, writes: int = FLAGS, source: Limb | None = None) -> Word:
+        out = self._new()
+        self._emit(Instruction(text, (out,), a, source, writes=writes))
+        return out
+
+    def _from_flags(self, condition: str) -> Word:
+        bit = self._new()
+        reads = CARRY if condition == "b" else FLAGS
+        self._emit(Instruction(f"set{condition} {{d:8}}\nmovzbl {{d:8}}, {{d:32}}", (bit,), reads=reads))
+        self._in_flags[bit] = condition
+        return bit
+
+    # Single words
+
+    def from_table(self, words: Sequence[Limb]) -> list[Limb]:
+        return list(words)
+
+    def opaque(self, word: Limb) -> Word:
+        return word if isinstance(word, Word) and word in self._run.made else super().opaque(word)
+
+    def _op(self, name: str, a: Limb, b: Limb) -> Word:
+        if not self._ours(a, b) or (name in _SHIFTS and isinstance(b, Word)):
+            return super()._op(name, a, b)
+        if name in _SHIFTS:
+            return self._one(f"{_SHIFTS[name]} $${b}, {{d}}", a)
+        if name == "sub" and a == 0:
+            return self._one("negq {d}", b)
+        if name == "xor" and b == self.ones:
+            return self._one("notq {d}", a, writes=0)
+        if name == "and" and b == 0xFFFFFFFF:
+            return self._one("movl {d:32}, {d:32}", a, writes=0)
+        out = self._two("imul" if name == "mul" else name, a, b)
+        if name == "and" and b == 1:
+            self._in_flags[out] = "ne"
+        return out
+
+    def _funnel(self, low: Word, high: Word, shift: int) -> Word:
+        return self._one(f"shrdq $${shift}, {{s}}, {{d}}", low, source=high)
+
+    def _bswap(self, word: Word) -> Word:
+        return self._one("bswapq {d}", word, writes=0)
+
+    def _product(self, a: Limb, b: Limb, signed: bool) -> tuple[Limb, Limb]:
+        outs = self._new(), self._new()
+        if "mulx" in self.features and not signed:
+            self._emit(Instruction("mulxq {s}, {d}, {e}", outs, source=a, forms=MEMORY, implicit=b))
+        else:
+            text = "imulq {s}" if signed else "mulq {s}"
+            self._emit(Instruction(text, outs, source=b, forms=MEMORY, implicit=a, writes=FLAGS))
+        return outs
+
+    def _times(self, word: Limb, y: Limb) -> tuple[Limb, Limb]:
+        """A product in a row, where `y` stays in rdx and the flags may be in use."""
+        if word in (0, 1):
+            return y if word else 0, 0
+        return self._product(word, y, signed=False)
+
+    def _compare(self, predicate: str, a: Limb, b: Limb) -> Word:
+        if not self._ours(a, b):
+            return super()._compare(predicate, a, b)
+        self._emit(Instruction("cmpq {s}, {t}", tied=a, source=b, forms=ANYTHING, writes=FLAGS))
+        return self._from_flags(_CONDITIONS[predicate])
+
+    def _mask(self, bit: Word) -> Word:
+        return self._op("sub", 0, bit)
+
+    def _choose(self, bit: Word, yes: Sequence[Limb], no: Sequence[Limb]) -> list[Limb]:
+        if not self._ours(bit, *yes, *no):
+            return super()._choose(bit, yes, no)
+        if bit not in self._in_flags:
+            tested = bit.mask or bit
+            self._emit(Instruction("testq {s}, {t}", tied=tested, source=tested, writes=FLAGS))
+            self._in_flags[bit] = "ne"
+        condition = self._in_flags[bit]
+        text, swapped = (f"cmov{code}q {{s}}, {{d}}" for code in (condition, _OPPOSITE[condition]))
+        reads = CARRY if condition == "b" else FLAGS
+
+        def one(a: Limb, b: Limb) -> Limb:
+            if a == b:
+                return a
+            out = self._new()
+            self._emit(Instruction(text, (out,), b, a, MEMORY, swapped, reads=reads))
+            return out
+
+        return list(map(one, yes, no))
+
+    # Memory
+
+    def _place(self, address: Address) -> Place:
+        if not -(1 << 30) < address.offset < 1 << 30:
+            address = Address(address.root, self.pointer(address))
+        if address.static:
+            return Place(address)
+        if address.pointer not in self._bases:
+            self._bases[address.pointer] = Word(self.body.value(f"ptrtoint i8* {address.pointer} to i64"))
+            self._frame.same_register(self._bases[address.pointer], address.pointer)
+        return Place(address, self._bases[address.pointer])
+
+    def load(self, address: Address, size: int) -> Limb:
+        if not self.secret:
+            if self._run.has_store:
+                self.fence()
+            return super().load(address, size)
+        out = self._new()
+        text = f"{_NARROW_LOADS[size]} {{m}}, {{d:32}}" if size < 8 else ""
+        self._emit(Instruction(text, (out,), place=self._place(address)))
+        return out
+
+    def store(self, address: Address, size: int, word: Limb) -> None:
+        text = f"mov{_SUFFIXES[size]} {{s:{8 * size}}}, {{m}}"
+        forms = IMMEDIATE if size == 8 else 0
+        self._emit(Instruction(text, source=word, forms=forms, place=self._place(address)))
+
+    # Chains
+
+    def _chain(self, first: str, rest: str, a: Sequence[Limb], b: Sequence[Limb]) -> list[Limb]:
+        return [self._two(rest if i else first, x, y) for i, (x, y) in enumerate(zip(a, b, strict=True))]
+
+    def _add(self, a: list[Limb], b: list[Limb]) -> list[Limb]:
+        return [*self._chain("add", "adc", a, b), self._from_flags("b")]
+
+    def _subtract(self, a: list[Limb], b: list[Limb]) -> tuple[list[Limb], Limb]:
+        words = self._chain("sub", "sbb", a, b)
+        mask = self._new()
+        self._emit(Instruction("sbbq {d}, {d}", (mask,), reads=CARRY, writes=OTHERS))  # it keeps the carry
+        mask.bit = self._from_flags("b")
+        mask.bit.mask = mask
+        return words, mask
+
+    def _clear_flags(self) -> None:
+        self._emit(Instruction("xorl {d:32}, {d:32}", (self._new(),), writes=FLAGS))
+
+    def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+        if isinstance(y, int):
+            y = self._one("", y, writes=0)
+        if "mulx" not in self.features:
+            return self._row_with_mul(total, x, y)
+        if "adx" in self.features and len(x) > 1 and trimmed(total):
+            return self._row_with_two_chains(total, x, y)
+        return self.add(total, self._row_alone(x, y), len(total))
+
+    def _row_alone(self, x: list[Limb], y: Limb) -> list[Limb]:
+        """x * y. mulx leaves the flags alone, so one chain joins the halves as they come."""
+        low, carry = self._times(x[0], y)
+        words = [low]
+        for word in x[1:]:
+            low, high = self._times(word, y)
+            words.append(self._two("adc" if len(words) > 1 else "add", carry, low))
+            carry = high
+        return [*words, self._two("adc", carry, 0) if len(x) > 1 else carry]
+
+    def _row_with_two_chains(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+        """The low halves go up the overflow flag's chain, and the high halves up the carry flag's."""
+        words = list(total)
+        self._clear_flags()
+        for i, word in enumerate(padded(x, len(words))):
+            low, high = self._times(word, y)
+            words[i] = self._two("adox", words[i], low)
+            if i + 1 < len(words):
+                words[i + 1] = self._two("adcx", words[i + 1], high)
+        return words
+
+    def _row_with_mul(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+        words: list[Limb] = []
+        carry: Limb = 0
+        for before, word in zip(total, x, strict=False):
+            low, high = self._times(word, y)
+            for addend in (before, carry):
+                low, high = self.add([low, high], [addend], 2)
+            words.append(low)
+            carry = high
+        return words + self.add(total[len(x) :], [carry], len(total) - len(x))
+
+    def _doubled(self, words: list[Limb]) -> list[Limb]:
+        return self.add(words, words, len(words))
+
+    def _double_and_add_squares(self, total: list[Limb], x: Sequence[Limb]) -> list[Limb]:
+        if "adx" not in self.features or len(x) == 1:
+            return super()._double_and_add_squares(total, x)
+        self._clear_flags()
+        words: list[Limb] = []
+        for word in x:
+            for half in self._times(word, word):
+                before = total[len(words)]
+                words.append(self._two("adox", self._two("adcx", before, before), half) if words else half)
+        return words
