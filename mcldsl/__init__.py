@@ -1,1 +1,37 @@
 """A generator of fast, constant-time modular arithmetic."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .errors import CheckError, InputError, McldslError, ModulusError, ToolchainError, TraceError
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .api import write
+    from .runtime.loading import load
+
+__all__ = [
+    "CheckError",
+    "InputError",
+    "McldslError",
+    "ModulusError",
+    "ToolchainError",
+    "TraceError",
+    "__version__",
+    "load",
+    "write",
+]
+
+# Each is imported on first use, so that a program pays only for what it needs.
+_HOMES = {"load": "runtime.loading", "write": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,61 @@
+"""libmcldsl.a: modular arithmetic on N limbs of 64 bits, for an odd modulus that comes at run time.
+
+    mcldsl build gen/fixed_limbs.py -o out        (or: python gen/fixed_limbs.py out)
+
+Start reading here. Python runs once, as the library is generated. Each word of the DSL that it meets adds
+a step to the function being traced, on integers as wide as you like: `loadN(x, 6)` is one 384-bit value.
+"""
+
+import sys
+
+import mcldsl
+from mcldsl.dsl import Function, Int, IntPtr, Library, Value, Void, assume, loadN, ret, storeN
+from mcldsl.kernels import backend_function, fp_add, fp_sub, mont, mulUnit
+
+
+def define_mulUnit(n: int) -> None:
+    z, x, y = IntPtr(64, count=n + 1), IntPtr(64, count=n), Int(64)
+    with Function(f"mcldsl_mulUnit{n}", Void, z, x, y, doc="z = x * y"):
+        storeN(mulUnit(loadN(x, n), y), z)
+        ret(Void)
+
+
+def operands(n: int, x: Value, y: Value, p: Value) -> tuple[Value, Value, Value]:
+    """Load everything before anything is stored, so that z may be the same object as x or y.
+
+    `assume` records the caller's promise. From it the kernels prove that their results lose no bit.
+    """
+    modulus = loadN(p, n)
+    return assume(loadN(x, n), below=modulus), assume(loadN(y, n), below=modulus), modulus
+
+
+def define_add_and_sub(n: int) -> None:
+    z, x, y, p = (IntPtr(64) for _ in range(4))
+    with Function(f"mcldsl_fp_add{n}", Void, z, x, y, p, doc="z = x + y mod p, for x, y < p"):
+        storeN(fp_add(*operands(n, x, y, p)), z)
+        ret(Void)
+    with Function(f"mcldsl_fp_sub{n}", Void, z, x, y, p, doc="z = x - y mod p, for x, y < p"):
+        storeN(fp_sub(*operands(n, x, y, p)), z)
+        ret(Void)
+
+
+def define_mont(n: int) -> None:
+    z, x, y, p = (IntPtr(64) for _ in range(4))
+    ip = Int(64)
+    doc = f"z = x * y / 2^{64 * n} mod p, for x, y < p and ip = -1/p mod 2^64"
+    with Function(f"mcldsl_mont{n}", Void, z, x, y, p, ip, doc=doc):
+        storeN(mont(*operands(n, x, y, p), ip), z)
+        ret(Void)
+
+
+with Library(
+    "mcldsl", "Each name ends in its number of limbs. The modulus is as secret as the operands."
+) as library:
+    for limbs in range(1, 17):
+        define_mulUnit(limbs)
+        define_add_and_sub(limbs)
+        define_mont(limbs)
+    backend_function("mcldsl_backend")
+
+if __name__ == "__main__":
+    print(mcldsl.write(library, *sys.argv[1:2]))

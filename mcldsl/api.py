@@ -1,0 +1,72 @@
+"""Generating libraries from Python. `mcldsl gen` and `mcldsl build` are thin commands over this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from .dsl import Library, names
+from .errors import InputError
+from .kernels.field import FieldCode, field_library
+from .kernels.layout import Layout
+from .modulus import ModulusLike, parse_modulus
+from .toolchain.build import Built, PathLike, build, write_built
+
+
+def field_code(
+    modulus: ModulusLike,
+    name: str = "fp",
+    *,
+    form: str = "auto",
+    ops: str | Iterable[str] | None = None,
+    allow_composite: bool = False,
+) -> FieldCode:
+    """A field's C interface, to which more functions can be added before `.library` is written."""
+    layout = Layout.of(parse_modulus(modulus, allow_composite=allow_composite), form)
+    for derived in (name, f"{name}_t", f"{name}_add"):
+        if reason := names.problem(derived):
+            raise InputError(f"the name {name!r:.80} cannot be used: {derived!r:.80} {reason}")
+    return field_library(layout, name, ops.replace(",", " ").split() if isinstance(ops, str) else ops)
+
+
+def write_all(
+    libraries: Iterable[Library],
+    folder: PathLike,
+    *,
+    target: str | None = None,
+    cpu: str | None = None,
+    llc: PathLike | None = None,
+) -> list[Built]:
+    """Compile every library, and only then write them all."""
+    built = [
+        build(library, target=target, cpu=cpu, llc=llc, command=_command(library)) for library in libraries
+    ]
+    write_built(built, folder)
+    return built
+
+
+def write(
+    library: Library,
+    folder: PathLike = ".",
+    *,
+    target: str | None = None,
+    cpu: str | None = None,
+    llc: PathLike | None = None,
+) -> Path:
+    """Compile a library, write its files into `folder`, and return the path of its archive."""
+    (built,) = write_all([library], folder, target=target, cpu=cpu, llc=llc)
+    return Path(folder) / built.manifest.archive
+
+
+def _command(library: Library) -> str:
+    """The command that makes a library again, the same however its modulus was spelt."""
+    if "script" in library.facts:
+        return f"mcldsl build {library.facts['script']['name']}"
+    if "field" not in library.facts:
+        return ""
+    field = library.facts["field"]
+    modulus = parse_modulus(int(field["modulus"], 16), allow_composite=True)
+    options = [modulus.name or field["modulus"], f"--name {library.name}", f"--form {field['form']}"]
+    options += [] if field["complete"] else [f"--ops {','.join(field['operations']) or 'backend'}"]
+    options += [] if modulus.is_prime else ["--allow-composite"]
+    return f"mcldsl gen {' '.join(options)}"

@@ -1,0 +1,7 @@
+"""The arithmetic, written in the public DSL. Kernels take and return values; `field` exports them."""
+
+from .add import fp_add, fp_neg, fp_sub
+from .backend import backend_function
+from .montgomery import mont, mulUnit
+
+__all__ = ["backend_function", "fp_add", "fp_neg", "fp_sub", "mont", "mulUnit"]

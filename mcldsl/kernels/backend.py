@@ -1,0 +1,26 @@
+"""The function that says which path a library takes on this CPU."""
+
+from mcldsl.dsl import Alternative, Dispatch, IntPtr, makeVar
+
+# The paths of scalar arithmetic, best first, and the features that each needs.
+SCALAR_PATHS = {
+    "adx": ("adx",),
+    "mulx": ("mulx",),
+    "x86-64": ("x86_64",),
+    "aarch64": ("aarch64",),
+    "riscv64": ("riscv64",),
+    "portable": (),
+}
+_DOC = 'The path that arithmetic takes on this CPU: "adx", "mulx", "x86-64", "aarch64" or "riscv64".'
+
+
+def backend_function(
+    name: str, paths: dict[str, tuple[str, ...]] = SCALAR_PATHS, doc: str = _DOC
+) -> Dispatch:
+    """`const char *name(void)`, which returns the first of `paths` that the CPU can take."""
+
+    def alternative(path: str) -> Alternative:
+        label = path.replace("-", "_")
+        return Alternative(label, lambda: makeVar(label, 8, path.encode() + b"\0"), frozenset(paths[path]))
+
+    return Dispatch(name, IntPtr(8, ctype="char"), alternatives=list(map(alternative, paths)), doc=doc)

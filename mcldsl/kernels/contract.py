@@ -1,0 +1,200 @@
+"""The contract of an operation, and the variants that compute it.
+
+The header and its comments, the cffi declarations, the manifest and the checks all derive from a contract.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mcldsl.dsl import Int, IntPtr, Library, Value, assume, ensure, loadN, storeN, zext
+
+from .layout import Layout
+
+
+class Kind(ABC):
+    """How one argument or result is passed, and what it means."""
+
+    @abstractmethod
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        """The DSL's argument. Any type that its declaration needs is added to `library`."""
+
+    def bits(self, layout: Layout) -> int:
+        """The size of what is passed, or pointed to."""
+        raise NotImplementedError
+
+    def read(self, layout: Layout, arg: Value) -> Value:
+        """The value that a kernel takes, with the range that the caller promises."""
+        return arg
+
+    def write(self, layout: Layout, value: Value, arg: Value) -> None:
+        """Store a kernel's result, once the ranges prove that it is in order."""
+        raise NotImplementedError
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        """The little-endian integer in memory or in a register, for a value of an operation's model."""
+        return int(meaning)
+
+    def decode(self, layout: Layout, stored: int) -> Any:
+        return stored
+
+    def promise(self, layout: Layout) -> str:
+        """What holds of it, as words that follow its name in the header."""
+        return ""
+
+
+class Element(Kind):
+    """A pointer to an element. It means an integer below p."""
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        return IntPtr(layout.limb, name=name, ctype=f"{library.name}_t", const=const)
+
+    def bits(self, layout: Layout) -> int:
+        return layout.width
+
+    def read(self, layout: Layout, arg: Value) -> Value:
+        return assume(loadN(arg, layout.limbs), below=layout.p)
+
+    def write(self, layout: Layout, value: Value, arg: Value) -> None:
+        storeN(ensure(value, below=layout.p), arg)
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        return layout.encode(meaning)
+
+    def decode(self, layout: Layout, stored: int) -> Any:
+        return layout.decode(stored)
+
+    def promise(self, layout: Layout) -> str:
+        return "fully reduced"
+
+
+class Residue(Element):
+    """Limbs that hold an integer below p itself, whatever the form."""
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        return int(meaning)
+
+    def decode(self, layout: Layout, stored: int) -> Any:
+        return stored
+
+
+@dataclass(frozen=True)
+class Bytes(Kind):
+    """As many bytes as hold p. They mean any integer that they can hold, in this byte order."""
+
+    order: str
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        return IntPtr(8, name=name, count=f"{library.name.upper()}_BYTES", const=const)
+
+    def bits(self, layout: Layout) -> int:
+        return 8 * layout.modulus.bytes
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        little = int(meaning).to_bytes(layout.modulus.bytes, "little")
+        return int.from_bytes(little, "big" if self.order == "big" else "little")
+
+    def decode(self, layout: Layout, stored: int) -> Any:
+        return self.encode(layout, stored)
+
+
+@dataclass(frozen=True)
+class Integer(Kind):
+    """An integer passed by value."""
+
+    width: int
+    ctype: str | None = None
+    public: bool = False
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        return Int(self.width, name=name, ctype=self.ctype, public=self.public)
+
+    def bits(self, layout: Layout) -> int:
+        return self.width
+
+    def returned(self, value: Value) -> Value:
+        return zext(value, self.width)
+
+
+ELEMENT = Element()
+RESIDUE = Residue()
+FLAG = Integer(32, "int")
+LENGTH = Integer(64, "size_t", public=True)
+
+
+class Param(NamedTuple):
+    name: str
+    kind: Kind
+    read: bool = True
+    written: bool = False
+
+
+def output(name: str, kind: Kind = ELEMENT) -> Param:
+    return Param(name, kind, read=False, written=True)
+
+
+X, Y, Z = Param("x", ELEMENT), Param("y", ELEMENT), output("z")
+
+
+def _always(layout: Layout) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`equation` says in words what `model` computes.
+
+    `model(layout, *inputs)` takes the meanings of the parameters that are read, and returns those of the
+    parameters that are written and then of the result: a tuple if there are several. An element that it
+    returns need only be right mod p. `unavailable` gives the reason why a modulus cannot have the operation.
+    """
+
+    name: str
+    params: tuple[Param, ...]
+    equation: str
+    model: Callable[..., Any]
+    result: Integer | None = None
+    exported: bool = True
+    unavailable: Callable[[Layout], str | None] = lambda layout: None
+    aliasing: str = "An output may be the same object as any input."
+
+    def describe(self, layout: Layout) -> str:
+        """The comment in the header: inputs, aliasing, equation, outputs."""
+
+        def promises(params: list[Param]) -> str:
+            grouped: dict[str, list[str]] = {}
+            for param in params:
+                grouped.setdefault(param.kind.promise(layout), []).append(param.name)
+            return "; ".join(f"{', '.join(names)} {text}" for text, names in grouped.items() if text)
+
+        read, written = [p for p in self.params if p.read], [p for p in self.params if p.written]
+        lines = {
+            "Inputs": promises(read),
+            "Aliasing": self.aliasing if read and written else "",
+            "Equation": self.equation,
+            "Outputs": promises(written),
+        }
+        return "\n".join(f"{title + ':':10}{text}" for title, text in lines.items() if text)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One algorithm for an operation. It is right wherever it `applies`.
+
+    By default a CPU runs the variant of highest `rank` that is `favoured` and whose `needs` it meets.
+    `kernel(layout, *values)` takes the values of the parameters that are read, and returns as a model does.
+    If `on_memory`, `kernel(code, *arguments)` takes a FieldCode and the C arguments, and returns the result.
+    """
+
+    operation: str
+    name: str
+    kernel: Callable[..., Any]
+    on_memory: bool = False
+    applies: Callable[[Layout], bool] = _always
+    favoured: Callable[[Layout], bool] = _always
+    rank: int = 0
+    needs: tuple[str, ...] = ()
+    avoids: tuple[str, ...] = ()

@@ -1,0 +1,155 @@
+"""A field's functions, made from the catalogue as they are asked for."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from mcldsl.dsl import Alternative, Dispatch, Library, Value, Void, alloca, call, makeVar
+from mcldsl.errors import InputError
+
+from . import catalogue
+from .backend import backend_function
+from .contract import Operation, Variant
+from .layout import Layout
+
+
+class FieldCode:
+    """The code of one field inside `library`, whose name is the prefix of every symbol.
+
+    `exports` names the operations that get a symbol. The others are private, and there only if they are
+    called. `choices` names, for any operation, variants to prefer to the favoured ones.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        library: Library,
+        exports: Iterable[str] = (),
+        choices: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        self.layout = layout
+        self.library = library
+        self.choices = choices or {}
+        self._exports = tuple(exports)
+        self._shared: dict[object, Any] = {}
+        macro = library.name.upper()
+        sizes = {"BITS": layout.modulus.bits, "LIMBS": layout.limbs, "BYTES": layout.modulus.bytes}
+        for name, value in (sizes | {"MONTGOMERY": int(layout.montgomery)}).items():
+            library.define(f"{macro}_{name}", value)
+        held = f"x * 2^{layout.width} mod p" if layout.montgomery else "x"
+        doc = f"The element x, as {held}: fully reduced, the lowest limb first."
+        library.struct(f"{library.name}_t", "uint64_t", "limb", f"{macro}_LIMBS", doc)
+        for name in self._exports:
+            self.function(name)
+
+    def shared(self, key: object, make: Callable[[], Any]) -> Any:
+        """`make()`, once for each key: a private function or a table that several kernels use."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def function(self, name: str) -> Dispatch:
+        function: Dispatch = self.shared(
+            ("operation", name), lambda: self._declare(catalogue.operations()[name])
+        )
+        return function
+
+    def call(self, name: str, *args: Value | int) -> Value:
+        """Call an operation with its C arguments."""
+        return call(self.function(name), *args)
+
+    def temporary(self, n: int = 1) -> Value:
+        """A pointer to room for `n` elements."""
+        return alloca(self.layout.limb, n * self.layout.limbs)
+
+    def constant(self, name: str, *stored: int) -> Value:
+        """A pointer to constant elements whose limbs hold these integers."""
+        limb, limbs = self.layout.limb, self.layout.limbs
+        values = [value >> (limb * i) & ((1 << limb) - 1) for value in stored for i in range(limbs)]
+        pointer: Value = self.shared(("constant", name, stored), lambda: makeVar(name, limb, values))
+        return pointer
+
+    def _declare(self, operation: Operation) -> Dispatch:
+        layout, library = self.layout, self.library
+        if reason := operation.unavailable(layout):
+            raise InputError(f"{operation.name} is not available for this modulus: {reason}")
+        args = [
+            param.kind.declare(layout, library, param.name, not param.written) for param in operation.params
+        ]
+        result = operation.result.declare(layout, library, "result", False) if operation.result else Void
+        alternatives = [
+            Alternative(
+                variant.name,
+                functools.partial(self._body, operation, variant),
+                frozenset(variant.needs),
+                frozenset(variant.avoids),
+            )
+            for variant in catalogue.chosen(operation.name, layout, self.choices.get(operation.name, ()))
+        ]
+        with library:
+            return Dispatch(
+                f"{library.name}_{operation.name}",
+                result,
+                *args,
+                alternatives=alternatives,
+                private=operation.name not in self._exports,
+                doc=operation.describe(layout),
+                contract=operation,
+            )
+
+    def _body(self, operation: Operation, variant: Variant, *args: Value) -> Value | None:
+        """Every input is read before any output is written, so they may be the same objects."""
+        layout, pairs = self.layout, list(zip(operation.params, args, strict=True))
+        if variant.on_memory:
+            result: Value | None = variant.kernel(self, *args)
+        else:
+            returned = variant.kernel(layout, *(p.kind.read(layout, arg) for p, arg in pairs if p.read))
+            values = list(returned) if isinstance(returned, tuple) else [returned]
+            result = values.pop() if operation.result else None
+            for (param, arg), value in zip([pair for pair in pairs if pair[0].written], values, strict=True):
+                param.kind.write(layout, value, arg)
+        return operation.result.returned(result) if operation.result and result is not None else None
+
+
+def field_library(
+    layout: Layout,
+    name: str = "fp",
+    operations: Iterable[str] | None = None,
+    choices: Mapping[str, Sequence[str]] | None = None,
+) -> FieldCode:
+    """The C interface of a field. By default it has every operation that the modulus allows."""
+    exports = _exports(layout, operations)
+    constants = [
+        f"p  = {layout.p:#x}",
+        *([f"ip = {layout.ip:#x} = -1/p mod 2^64"] if layout.montgomery else []),
+    ]
+    summary = f"Arithmetic mod {layout.modulus.describe()}, in {layout.form.replace('m', 'M', 1)} form."
+    library = Library(name, "\n".join([summary, "", *constants]))
+    library.facts["field"] = {
+        "modulus": hex(layout.p),
+        "form": layout.form,
+        "operations": exports,
+        "complete": exports == _exports(layout, None),
+        "choices": {operation: list(names) for operation, names in sorted((choices or {}).items())},
+    }
+    code = FieldCode(layout, library, exports, choices)
+    with library:
+        backend_function(f"{name}_backend")
+    return code
+
+
+def _exports(layout: Layout, wanted: Iterable[str] | None) -> list[str]:
+    public = {name: operation for name, operation in catalogue.operations().items() if operation.exported}
+    if wanted is None:
+        return [name for name, operation in public.items() if not operation.unavailable(layout)]
+    names = list(wanted)
+    if not names:
+        raise InputError("the list of operations is empty")
+    for name in names:
+        if name not in public and name != "backend":
+            near = difflib.get_close_matches(str(name)[:40], public) or public
+            raise InputError(f"unknown operation {name!r:.40}: try {', '.join(near)}")
+    return [name for name in public if name in names]

@@ -1,0 +1,1 @@
+"""The catalogue's entries. Each module lists contracts as OPERATIONS and algorithms as VARIANTS."""

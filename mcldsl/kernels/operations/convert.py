@@ -1,0 +1,89 @@
+"""Between elements and integers: into and out of the stored form, and as bytes."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from mcldsl.dsl import Value, bswap, extract, loadN, select, storeN
+
+from ..contract import ELEMENT, FLAG, RESIDUE, Bytes, Operation, Param, Variant, X, Z, output
+from ..layout import Layout
+from ..montgomery import redc
+
+if TYPE_CHECKING:
+    from ..field import FieldCode
+
+_ORDERS = {"": "big", "_le": "little"}
+
+
+def _enter(code: FieldCode, z: Value, x: Value) -> None:
+    code.call("mul", z, x, code.constant("r_squared", code.layout.encode(code.layout.one)))
+
+
+def _leave(code: FieldCode, z: Value, x: Value) -> None:
+    code.call("mul", z, x, code.constant("unit", 1))
+
+
+def _from_bytes(order: str, code: FieldCode, z: Value, source: Value) -> Value:
+    f = code.layout
+    number = loadN(source, f.modulus.bytes)
+    number = extract(bswap(number) if order == "big" else number, 0, max(f.width, number.bit))
+    canonical = number < f.p
+    RESIDUE.write(f, extract(select(canonical, number, 0), 0, f.width), z)
+    if f.montgomery:
+        code.call("enter", z, z)
+    return canonical
+
+
+def _to_bytes(order: str, code: FieldCode, out: Value, x: Value) -> None:
+    f = code.layout
+    if f.montgomery:
+        x, stored = code.temporary(), x
+        code.call("leave", x, stored)
+    number = extract(ELEMENT.read(f, x), 0, 8 * f.modulus.bytes)
+    storeN(bswap(number) if order == "big" else number, out)
+
+
+def _plain(f: Layout) -> bool:
+    return not f.montgomery
+
+
+OPERATIONS = [
+    Operation("enter", (Z, Param("x", RESIDUE)), "z = x", lambda f, x: x, exported=False),
+    Operation("leave", (output("z", RESIDUE), X), "z = x", lambda f, x: x, exported=False),
+]
+VARIANTS = [
+    Variant("enter", "product", _enter, on_memory=True),
+    Variant("enter", "copy", lambda f, x: x, applies=_plain, rank=1),
+    Variant("leave", "product", _leave, on_memory=True),
+    Variant("leave", "copy", lambda f, x: x, applies=_plain, rank=1),
+    Variant(
+        "leave",
+        "reduction",
+        lambda f, x: redc(x, f.p, f.ip, f.width, f.limb),
+        applies=lambda f: f.montgomery and f.limbs <= 8,
+        rank=1,
+    ),
+]
+
+for suffix, order in _ORDERS.items():
+    OPERATIONS += [
+        Operation(
+            f"from_bytes{suffix}",
+            (Z, Param("in", Bytes(order))),
+            f"z = in, read as {order}-endian, and the result is 1; but if in >= p, z = 0 and the result is 0",
+            lambda f, number: (number, 1) if number < f.p else (0, 0),
+            result=FLAG,
+        ),
+        Operation(
+            f"to_bytes{suffix}",
+            (output("out", Bytes(order)), X),
+            f"out = x, as {order}-endian",
+            lambda f, x: x,
+        ),
+    ]
+    VARIANTS += [
+        Variant(f"from_bytes{suffix}", "select", functools.partial(_from_bytes, order), on_memory=True),
+        Variant(f"to_bytes{suffix}", "direct", functools.partial(_to_bytes, order), on_memory=True),
+    ]

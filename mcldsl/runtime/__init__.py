@@ -1,0 +1,1 @@
+"""Generated code inside a Python process."""

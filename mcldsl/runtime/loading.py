@@ -1,0 +1,68 @@
+"""`mcldsl.load`: a generated library's C functions, through cffi."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cffi
+
+from ..errors import InputError
+from ..lower.machine import FEATURES
+from ..toolchain.archive import read_archive
+from ..toolchain.cpus import host_features
+from ..toolchain.folder import locked
+from ..toolchain.header import cdef
+from ..toolchain.interface import Interface
+from ..toolchain.manifest import Manifest, read_manifests
+from ..toolchain.targets import host_architecture
+from . import jit
+
+
+class LoadedLibrary:
+    """The functions and macros of a library as attributes, and `ffi`, which knows its types."""
+
+    def __init__(self, name: str, interface: Interface, objects: list[bytes]) -> None:
+        self.ffi = cffi.FFI()
+        self.ffi.cdef(cdef(interface))
+        self.__name = name
+        self.__dict__.update(interface.macros)
+        addresses = jit.link(objects, (function.name for function in interface.functions))
+        for function in interface.functions:
+            parameters = tuple(replace(parameter, count=None) for parameter in function.parameters)
+            pointer = replace(function, head=replace(function.head, name="(*)"), parameters=parameters)
+            self.__dict__[function.name] = self.ffi.cast(pointer.declaration()[:-1], addresses[function.name])
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __repr__(self) -> str:
+        return f"<mcldsl library {self.__name}>"
+
+
+def load(folder: str | os.PathLike[str], name: str | None = None) -> LoadedLibrary:
+    """Load a library that `gen` or `build` wrote for this machine. `name` is needed only among several."""
+    directory = Path(folder)
+    read_manifests(directory, name)  # its message is better than the lock's, if there is no such folder
+    with locked(directory, shared=True):
+        manifest, *others = read_manifests(directory, name)
+        if others:
+            names = ", ".join(found.name for found in (manifest, *others))
+            raise InputError(f"{str(directory)!r} has several libraries, so give name= one of: {names}")
+        archive = manifest.read(directory, manifest.archive)
+    if reason := cannot_run(manifest):
+        raise InputError(f"cannot load {manifest.name}: {reason}")
+    return LoadedLibrary(manifest.name, manifest.interface, read_archive(archive))
+
+
+def cannot_run(manifest: Manifest) -> str | None:
+    """Why this machine cannot run a library, or None."""
+    if manifest.architecture != host_architecture():
+        return f"it is for {manifest.architecture}, and this machine is {host_architecture()}"
+    lacking = [name for name in manifest.features if name in FEATURES and FEATURES[name].llvm]
+    if lacking := [name for name in lacking if name not in host_features()]:
+        return f"it was pinned with --cpu to features that this CPU lacks: {', '.join(lacking)}"
+    return None

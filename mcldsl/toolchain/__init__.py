@@ -1,0 +1,1 @@
+"""From LLVM IR to the files that users link and load."""

@@ -1,0 +1,33 @@
+"""A program: given a module path, a triple, a CPU and some of LLVM's features, print those that the CPU has.
+
+llvmlite cannot list a CPU's features. But LLVM inlines a function only into one that has all of its features.
+"""
+
+import ast
+import sys
+
+
+def main(path: str, triple: str, cpu: str, *features: str) -> None:
+    sys.path[:] = ast.literal_eval(path)
+    from llvmlite import binding
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu=cpu)
+    lines = [f'target triple = "{triple}"', "define void @empty() { ret void }"]
+    for name in features:
+        lines += [
+            f'define void @needs.{name}(ptr %p) "target-cpu"="x86-64" "target-features"="+{name}" {{',
+            "  store volatile i8 0, ptr %p\n  ret void\n}",
+            f'define void @has.{name}(ptr %p) "target-cpu"="{cpu}" {{',
+            f"  call void @needs.{name}(ptr %p)\n  ret void\n}}",
+        ]
+    module = binding.parse_assembly("\n".join(lines))
+    builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=1))
+    builder.getModulePassManager().run(module, builder)
+    print(*(name for name in features if "call " not in str(module.get_function(f"has.{name}"))))
+    machine.emit_object(module)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

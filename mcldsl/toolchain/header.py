@@ -1,0 +1,63 @@
+"""The C header, and the same declarations for cffi."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+from ..dsl.library import Struct
+from .interface import Interface
+
+_TIMING = (
+    "Time and addresses depend on no operand's value, only on lengths and on arguments that are marked\n"
+    "public, unless a name ends in _vartime. No function needs an init call, a heap or a lock."
+)
+
+
+def header(name: str, banner: str, interface: Interface) -> str:
+    guard = f"{name.upper()}_H_GENERATED_BY_MCLDSL"
+    parts = [
+        comment(f"{banner}\n\n{_TIMING}") + f"#ifndef {guard}\n#define {guard}",
+        "#include <stddef.h>\n#include <stdint.h>",
+        '#ifdef __cplusplus\nextern "C" {\n#endif',
+        "\n".join(
+            f"#define {macro} {value if value >= 0 else f'({value})'}"
+            for macro, value in interface.macros.items()
+        ),
+        *(comment(struct.doc) + _typedef(struct) for struct in interface.structs),
+    ]
+    for function in interface.functions:
+        public = [p.name for p in function.parameters if p.public and p.type != "size_t"]
+        doc = "\n".join(filter(None, [function.doc, f"Public:   {', '.join(public)}" if public else ""]))
+        parts.append(comment(doc) + function.declaration())
+    parts += ["#ifdef __cplusplus\n}\n#endif", "#endif\n"]
+    return "\n\n".join(filter(None, parts))
+
+
+def cdef(interface: Interface) -> str:
+    """The macros and types. cffi cannot open an archive, so each function is cast from its address."""
+    macros = [f"#define {macro} {value}" for macro, value in interface.macros.items()]
+    return "\n".join([*macros, *map(_typedef, interface.structs)])
+
+
+def _typedef(struct: Struct) -> str:
+    return f"typedef struct {{ {struct.element} {struct.member}[{struct.length}]; }} {struct.name};"
+
+
+def comment(text: str) -> str:
+    """Any text as a C comment and a line break. Nothing in it can end the comment or splice a line."""
+    lines = [part for line in str(text).splitlines() for part in _wrapped(inert(line))]
+    if len(lines) <= 1:
+        return f"/* {lines[0]} */\n" if lines else ""
+    return "/*\n" + "".join(f" * {line}".rstrip() + "\n" for line in lines) + " */\n"
+
+
+def inert(line: str) -> str:
+    """Printable ASCII, with no comment marker, trigraph or backslash."""
+    printable = re.sub(r"[^ -\[\]-~]", lambda match: f"<U+{ord(match[0]):04X}>", line)
+    return re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", printable)
+
+
+def _wrapped(line: str) -> list[str]:
+    hanging = re.match(r"(\w+(:| +=) +)?", line)
+    return textwrap.wrap(line, 104, subsequent_indent=" " * (hanging.end() if hanging else 0)) or [""]

@@ -1,0 +1,142 @@
+"""A library's C interface as plain data, from which the header, cffi's declarations and the manifest come."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..dsl.function import may_write
+from ..dsl.graph import Node, Routine
+from ..dsl.library import Library, Struct
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..lower.versions import Version
+
+_BUILT_IN = {"char", "int", "unsigned", "void", "size_t"} | {
+    f"{sign}int{bits}_t" for sign in ("u", "") for bits in (8, 16, 32, 64)
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """For a pointer, `type` and `public` speak of what it points to."""
+
+    name: str
+    type: str
+    pointer: bool = False
+    const: bool = False
+    count: int | str | None = None
+    public: bool = False
+
+    def declaration(self) -> str:
+        type = f"const {self.type}" if self.const else self.type
+        if self.count is not None:
+            return f"{type} {self.name}[{self.count}]"
+        return f"{type} {'*' * self.pointer}{self.name}"
+
+
+@dataclass(frozen=True)
+class Path:
+    """One compiled version of a function: its symbol, its algorithm and the CPU features that select it."""
+
+    symbol: str
+    variant: str
+    needs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """`head` has the function's name and the type of its result."""
+
+    head: Parameter
+    parameters: tuple[Parameter, ...]
+    doc: str
+    paths: tuple[Path, ...]
+
+    @property
+    def name(self) -> str:
+        return self.head.name
+
+    @property
+    def vartime(self) -> bool:
+        return self.name.endswith("_vartime")
+
+    def declaration(self) -> str:
+        parameters = ", ".join(parameter.declaration() for parameter in self.parameters)
+        return f"{self.head.declaration()}({parameters or 'void'});"
+
+
+@dataclass(frozen=True)
+class Interface:
+    macros: dict[str, int]
+    structs: tuple[Struct, ...]
+    functions: tuple[Prototype, ...]
+
+    @staticmethod
+    def of(library: Library, versions: Mapping[str, Mapping[str, Version]]) -> Interface:
+        functions = (
+            _prototype(library, function, versions[name]) for name, function in library.functions.items()
+        )
+        return Interface(dict(library.macros), tuple(library.structs.values()), tuple(functions))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "macros": self.macros,
+            "structs": [struct._asdict() for struct in self.structs],
+            "functions": [asdict(function) for function in self.functions],
+        }
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> Interface:
+        functions = (
+            Prototype(
+                Parameter(**function["head"]),
+                tuple(Parameter(**parameter) for parameter in function["parameters"]),
+                function["doc"],
+                tuple(
+                    Path(path["symbol"], path["variant"], tuple(path["needs"])) for path in function["paths"]
+                ),
+            )
+            for function in data["functions"]
+        )
+        return Interface(dict(data["macros"]), tuple(Struct(**s) for s in data["structs"]), tuple(functions))
+
+
+def _prototype(library: Library, function: Routine, versions: Mapping[str, Version]) -> Prototype:
+    def parameter(name: str, node: Node, const: bool) -> Parameter:
+        declared = node.attr
+        type = declared.ctype or f"uint{min(node.bit & -node.bit, 64)}_t"
+        if type not in _BUILT_IN and type not in library.structs:
+            raise InputError(f"{function.name}: the library {library.name} defines no type {type}")
+        if isinstance(declared.count, str) and declared.count not in library.macros:
+            raise InputError(f"{function.name}: the library {library.name} defines no macro {declared.count}")
+        if not node.type.pointer and _width(type) != node.bit:
+            raise InputError(f"{function.name}: {name} is {node.type}, which is not how C passes {type}")
+        return Parameter(name, type, node.type.pointer, const, declared.count, declared.public)
+
+    result = function.result
+    taken = library.macros.keys() | library.structs.keys()
+    parameters = (
+        parameter(
+            f"{name}_" if name in taken else name, node, node.type.pointer and not may_write(function, i)
+        )
+        for i, (name, node) in enumerate(zip(function.param_names, function.params, strict=True))
+    )
+    return Prototype(
+        Parameter(function.name, "void")
+        if result is None
+        else parameter(function.name, result, result.type.pointer),
+        tuple(parameters),
+        function.doc,
+        tuple(
+            Path(symbol, version.label, tuple(sorted(version.needs))) for symbol, version in versions.items()
+        ),
+    )
+
+
+def _width(type: str) -> int | None:
+    if type in _BUILT_IN and type[-3:-2].isdigit():
+        return int(type.removeprefix("u").removeprefix("int").removesuffix("_t"))
+    return {"char": 8, "int": 32, "unsigned": 32, "size_t": 64}.get(type)

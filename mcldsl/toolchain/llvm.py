@@ -1,0 +1,82 @@
+"""From IR to an object, by the LLVM inside llvmlite or by an llc.
+
+No optimiser runs, only the code generator: lowering has already made the choices that matter, and an
+optimiser may turn masks back into branches.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+from typing import Any
+
+from ..errors import ToolchainError
+from ..lower.machine import Machine
+
+_OLDEST_LLC = 14
+
+
+@functools.cache
+def binding() -> Any:
+    """llvmlite's binding, ready for every target."""
+    from llvmlite import binding
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    binding.initialize_native_asmparser()
+    # Scalar secrets are inside inline assembly on x86. This guards any cmov that LLVM makes for itself.
+    binding.set_option("mcldsl", "-x86-cmov-converter=false")
+    return binding
+
+
+def describe(llc: str | os.PathLike[str] | None) -> str:
+    """The compiler's name and version."""
+    if llc is None:
+        return f"LLVM {'.'.join(map(str, binding().llvm_version_info))} (llvmlite)"
+    version = re.search(rb"LLVM version (\d+)[\d.]*", _run(llc, ["--version"]))
+    if version is None:
+        raise ToolchainError(f"{os.fspath(llc)!r} is not LLVM's llc: --version names no LLVM version")
+    if int(version[1]) < _OLDEST_LLC:
+        raise ToolchainError(
+            f"{os.fspath(llc)!r} is from LLVM {int(version[1])}; {_OLDEST_LLC} is the oldest usable"
+        )
+    return f"LLVM {version[0].split()[-1].decode()} (llc)"
+
+
+def compile_ir(
+    text: str, machine: Machine, llc: str | os.PathLike[str] | None = None, *, assembly: bool = False
+) -> bytes:
+    """An object file, or its assembly listing."""
+    features = machine.llvm_features(())
+    if llc is not None:
+        flags = ["-O2", "-relocation-model=pic", f"-filetype={'asm' if assembly else 'obj'}", "-o", "-"]
+        flags += [f"-mcpu={machine.base_cpu}", *([f"-mattr={features}"] if features else [])]
+        flags += [f"-target-abi={machine.abi}"] if machine.abi else []
+        flags += ["-x86-cmov-converter=false"] if machine.architecture == "x86_64" else []
+        return _run(llc, flags, text.encode())
+    llvm = binding()
+    target = llvm.Target.from_triple(machine.triple).create_target_machine(
+        cpu=machine.base_cpu, features=features, reloc="pic", codemodel="small", abiname=machine.abi
+    )
+    try:
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.data_layout = str(target.target_data)
+            module.verify()
+            return bytes(target.emit_assembly(module).encode() if assembly else target.emit_object(module))
+    except RuntimeError as failure:
+        raise ToolchainError(f"LLVM refused the generated IR, which is a bug in mcldsl: {failure}") from None
+
+
+def _run(llc: str | os.PathLike[str], flags: list[str], given: bytes = b"") -> bytes:
+    name = os.fspath(llc)
+    try:
+        done = subprocess.run([name, *flags], input=given, capture_output=True, check=False)
+    except (OSError, ValueError) as failure:
+        raise ToolchainError(f"cannot run llc as {name!r}: {getattr(failure, 'strerror', failure)}") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().splitlines() or ["it printed nothing"]
+        cause = next((line for line in said if "error" in line.lower()), said[0])
+        raise ToolchainError(f"llc ({name!r}) failed with status {done.returncode}: {cause[:300]}")
+    return done.stdout

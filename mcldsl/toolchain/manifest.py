@@ -1,0 +1,101 @@
+"""NAME.json: what a library offers, how it was made, and the hashes of its other files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from ..dsl import names
+from ..errors import InputError
+from .interface import Interface
+
+FORMAT = "mcldsl-manifest"
+FORMAT_VERSION = 1
+_MOST_BYTES = 1 << 24
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`features` are those that a CPU must have. `facts` say how to make the graph again."""
+
+    name: str
+    generator: str
+    compiler: str
+    architecture: str
+    triple: str
+    cpu: str | None
+    features: list[str]
+    facts: dict[str, Any]
+    files: dict[str, str]
+    interface: Interface
+
+    @property
+    def archive(self) -> str:
+        return f"lib{self.name}.a"
+
+    def dumps(self) -> str:
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        data["interface"] = self.interface.to_json()
+        return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **data}, indent=1) + "\n"
+
+    def read(self, folder: Path, file: str) -> bytes:
+        """One of the library's files, which must be the one that this manifest was written with."""
+        path = folder / file
+        try:
+            content = path.read_bytes()
+        except OSError as failure:
+            raise InputError(f"cannot read {str(path)!r}: {failure.strerror}") from None
+        if digest(content) != self.files.get(file):
+            raise InputError(
+                f"{str(path)!r} does not match {self.name}.json: it was changed, or a run was cut short; "
+                "generate the library again"
+            )
+        return content
+
+
+def read_manifests(folder: str | os.PathLike[str], name: str | None = None) -> list[Manifest]:
+    """The manifest of the library `name` in a folder, or of every library there."""
+    directory = Path(folder)
+    if not directory.is_dir():
+        raise InputError(f"{str(directory)!r} is not a folder")
+    paths = {path.stem: path for path in sorted(directory.glob("*.json")) if not names.problem(path.stem)}
+    found = {stem: _read(path) for stem, path in paths.items() if name in (None, stem)}
+    manifests = [manifest for manifest in found.values() if manifest]
+    if not manifests:
+        others = [stem for stem in paths if (directory / f"lib{stem}.a").exists()]
+        wanted = "library" if name is None else f"library {name!r:.80}"
+        hint = f"it has {', '.join(others)}" if others else "make one with `mcldsl gen`"
+        raise InputError(f"{str(directory)!r} has no manifest of a {wanted}: {hint}")
+    return manifests
+
+
+def _read(path: Path) -> Manifest | None:
+    """None for some other program's JSON, which has no archive beside it."""
+    ours = path.with_name(f"lib{path.stem}.a").exists()
+    try:
+        with path.open("rb") as file:
+            data = json.loads(file.read(_MOST_BYTES))
+        if data.pop("format") != FORMAT:
+            raise ValueError("it is not a manifest")
+        ours = True
+        if (version := data.pop("version")) != FORMAT_VERSION:
+            raise ValueError(f"its format is version {version!r:.20}; upgrade mcldsl to read it")
+        manifest = Manifest(**{**data, "interface": Interface.from_json(data["interface"])})
+        if manifest.name != path.stem:
+            raise ValueError(f"it describes the library {manifest.name!r:.80}")
+        if not all(isinstance(file, str) and Path(file).name == file for file in manifest.files.keys()):  # noqa: SIM118
+            raise ValueError("it lists a file outside its folder")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as failure:
+        if not ours:
+            return None
+        cause = f"it lacks {failure}" if isinstance(failure, KeyError) else str(failure)
+        raise InputError(f"cannot read the manifest {str(path)!r}: {cause}") from None
+    return manifest
