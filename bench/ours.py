@@ -1,7 +1,6 @@
 """Our own libraries, made by the command line as a user makes them, and linked as C links them."""
 
 import json
-import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -36,19 +35,22 @@ def function(archive: Path, symbol: str) -> object:
 
 def operation(label: str, p: int, name: str, options: Options) -> native.Operation:
     """Our `name` modulo p, from the folder that the options give or else freshly generated."""
-    if options.library:
-        folder, prefix = options.library, _library_of(p, options.library)
-    else:
-        pin = ("--cpu", options.cpu) if options.cpu else ()
-        arguments = ("gen", hex(p), "--name", "fp", "--ops", name, *pin)
-        folder, prefix = generate("-".join((label, name, *pin[1:])), *arguments), "fp"
-    montgomery = re.search(r"#\s*define \w+_MONTGOMERY\s+1", (folder / f"{prefix}.h").read_text())
+    folder = options.library or one_operation(label, p, name, options.cpu)
+    prefix, form = _library_of(p, folder)
     entry = function(folder / f"lib{prefix}.a", f"{prefix}_{name}")
-    return native.Operation("mcldsl", name, entry, native.limb_codec(p, montgomery=bool(montgomery)))
+    return native.Operation("mcldsl", name, entry, native.limb_codec(p, montgomery=form == "montgomery"))
 
 
-def _library_of(p: int, folder: Path) -> str:
-    for manifest in sorted(folder.glob("*.json")):
-        if f'"{p:#x}"' in json.dumps(json.loads(manifest.read_text())):
-            return manifest.stem
+def one_operation(label: str, p: int, name: str, cpu: str | None) -> Path:
+    """The folder of a library `fp` with one operation: for one CPU or, given None, with the dispatch."""
+    pin = ("--cpu", cpu) if cpu else ()
+    return generate("-".join((label, name, *pin[1:])), "gen", hex(p), "--name", "fp", "--ops", name, *pin)
+
+
+def _library_of(p: int, folder: Path) -> tuple[str, str]:
+    """The name and the form of the folder's library for p."""
+    for path in sorted(folder.glob("*.json")):
+        match json.loads(path.read_text()):
+            case {"name": name, "facts": {"field": {"modulus": modulus, "form": form}}} if modulus == hex(p):
+                return name, form
     raise Unavailable("the given folder has no library for this modulus")

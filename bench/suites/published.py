@@ -24,8 +24,15 @@ Source = Callable[[], tuple[Path, str]]  # builds an archive or object, and name
 
 
 def pattern_operands(pattern: str) -> list[tuple[int, int]]:
-    """Pairs whose sums pass p always, never, or in exactly half of the cases."""
-    draw = random.Random(0).randrange
+    """Pairs whose sums pass p always, never, or in exactly half of the cases.
+
+    An addition sees limbs in Montgomery form, so the pattern is laid on those and not on the values.
+    """
+    source, r_inverse = random.Random(0), pow(2, -384, P)
+
+    def draw(low: int, high: int) -> int:
+        return source.randrange(low, high) * r_inverse % P
+
     halves = {True: (P // 2 + 1, P), False: (0, P // 2)}
     outcomes = PATTERNS[pattern] * (64 // len(PATTERNS[pattern]))
     return [(draw(*halves[passes]), draw(*halves[passes])) for passes in outcomes]
@@ -45,10 +52,7 @@ def _wide_ir(features: str, *needs: str) -> tuple[Path, str]:
 
 def _pinned(cpu: str, *needs: str) -> tuple[Path, str]:
     require_cpu(*needs)
-    folder = ours.generate(
-        f"bls12-381-p-mul-{cpu}", "gen", hex(P), "--name", "fp", "--ops", "mul", "--cpu", cpu
-    )
-    return folder / "libfp.a", "fp_mul"
+    return ours.one_operation("bls12-381-p", P, "mul", cpu) / "libfp.a", "fp_mul"
 
 
 ADDS: dict[str, Source] = {kind: partial(_dsl_add, kind) for kind in ("select", "branch")}

@@ -5,7 +5,7 @@ import json
 import gmpy2
 import pytest
 
-from bench import building, report
+from bench import building, native, report
 from bench.moduli import modulus
 from bench.options import Options
 from bench.rows import FASTEST, FASTEST_CONSTANT_TIME, Figure, Rival, Row, compare
@@ -135,6 +135,12 @@ def test_only_products_are_held_against_variable_time_peers():
 
 
 @pytest.mark.parametrize(("pattern", "reductions"), [("always", 64), ("never", 0), ("random", 32)])
-def test_operand_patterns(pattern, reductions):
-    pairs = published.pattern_operands(pattern)
+def test_operand_patterns_hold_for_the_limbs_that_an_addition_sees(pattern, reductions):
+    codec, element = native.limb_codec(published.P, montgomery=True), native.aligned(48)
+
+    def limbs(value):
+        codec.load(element, value)
+        return int.from_bytes(native.ffi.buffer(element), "little")
+
+    pairs = [(limbs(x), limbs(y)) for x, y in published.pattern_operands(pattern)]
     assert (len(pairs), sum(x + y >= published.P for x, y in pairs)) == (64, reductions)
