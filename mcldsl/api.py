@@ -20,9 +20,10 @@ def field_code(
     form: str = "auto",
     ops: str | Iterable[str] | None = None,
     allow_composite: bool = False,
+    nonresidue: int | None = None,
 ) -> FieldCode:
     """A field's C interface, to which more functions can be added before `.library` is written."""
-    layout = Layout.of(parse_modulus(modulus, allow_composite=allow_composite), form)
+    layout = Layout.of(parse_modulus(modulus, allow_composite=allow_composite), form, nonresidue)
     for derived in (name, f"{name}_t", f"{name}_add"):
         if reason := names.problem(derived):
             raise InputError(f"the name {name!r:.80} cannot be used: {derived!r:.80} {reason}")
@@ -68,5 +69,6 @@ def _command(library: Library) -> str:
     modulus = parse_modulus(int(field["modulus"], 16), allow_composite=True)
     options = [modulus.name or field["modulus"], f"--name {library.name}", f"--form {field['form']}"]
     options += [] if field["complete"] else [f"--ops {','.join(field['operations']) or 'backend'}"]
+    options += [] if field.get("nonresidue") is None else [f"--nonresidue={field['nonresidue']}"]
     options += [] if modulus.is_prime else ["--allow-composite"]
     return f"mcldsl gen {' '.join(options)}"

@@ -10,13 +10,14 @@ from types import CodeType, FrameType
 from ..errors import TraceError
 
 _FOLDER = os.path.dirname(__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-def user_frame() -> FrameType:
-    """The nearest frame outside the DSL."""
+def user_frame(folder: str = _FOLDER) -> FrameType:
+    """The nearest frame outside a folder, by default the DSL's."""
     frame = sys._getframe(1)
     while frame.f_back is not None and (
-        frame.f_code.co_filename.startswith(_FOLDER) or frame.f_globals.get("__name__") == "contextlib"
+        frame.f_code.co_filename.startswith(folder) or frame.f_globals.get("__name__") == "contextlib"
     ):
         frame = frame.f_back
     return frame
@@ -32,7 +33,10 @@ def site() -> tuple[str, str]:
 
 
 def error(message: str, where: str = "") -> TraceError:
-    return TraceError(f"{where or site()[0]}: {message}")
+    """An error at the user's line, which also names the line of any kernel of ours that it called."""
+    frame = user_frame(_PACKAGE)
+    inner, outer = where or site()[0], where or f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    return TraceError(f"{outer}: {message}" + ("" if inner == outer else f" (in {inner})"))
 
 
 @functools.lru_cache(maxsize=2048)

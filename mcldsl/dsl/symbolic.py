@@ -47,8 +47,10 @@ def proves(node: Node, claim: Range, below: Node | None) -> bool:
     def holds(choices: dict[int, tuple[Node, bool]]) -> bool:
         case = _Case(deep=True, choices=choices)
         form = case.form(node)
-        bounds = case.bounds(form)
-        if bounds.within(claim) and (below is None or case.highest(form - case.exact(below)) < 0):
+        bounds = case.bounds(form, thorough=True)
+        turns = (bounds.lo - claim.lo) >> node.bit << node.bit  # the form is right only mod 2^bits
+        form, bounds = form - turns, Range(bounds.lo - turns, bounds.hi - turns)
+        if bounds.within(claim) and (below is None or case.highest(form - case.exact(below), True) < 0):
             return True
         selects = [case.atoms[number] for number in sorted(form.variables(), reverse=True)]
         condition = next((atom.args[0] for atom in selects if atom.op == "select"), None)
@@ -56,10 +58,11 @@ def proves(node: Node, claim: Range, below: Node | None) -> bool:
             return False
         return all(holds(choices | {condition.serial: (condition, truth)}) for truth in (True, False))
 
-    try:
-        return holds({})
-    except RecursionError:
-        return False
+    return holds({})
+
+
+def _has_traced_bound(node: Node) -> bool:
+    return node.op in ("assume", "ensure") and len(node.args) == 2
 
 
 class _Case:
@@ -143,7 +146,7 @@ class _Case:
         if node.constant is not None:
             return Polynomial.of(node.range.signed(node.bit).lo if signed else node.constant)
         form = self.form(node, depth)
-        if self._interval(form).within(wanted) or (self.deep and self.bounds(form).within(wanted)):
+        if self.bounds(form).within(wanted):
             return form
         if node.range.within(wanted):
             return self._atom(node)
@@ -153,21 +156,21 @@ class _Case:
         reading.serial = -2 * node.serial - 1 - signed
         return self._atom(reading)
 
-    def bounds(self, form: Polynomial) -> Range:
-        return Range(-self.highest(-form), self.highest(form))
+    def bounds(self, form: Polynomial, thorough: bool = False) -> Range:
+        return Range(-self.highest(-form, thorough), self.highest(form, thorough))
 
-    def highest(self, form: Polynomial) -> int:
+    def highest(self, form: Polynomial, thorough: bool) -> int:
         """An upper bound on an integer-valued polynomial. Adding a fact can only raise it."""
         sums = (
             sum(facts, form)
             for size in range(len(self.facts) + 1)
             for facts in itertools.combinations(self.facts, size)
         )
-        return min(map(self._eliminate, sums))
+        return min(self._eliminate(total) if thorough else self._interval(total).hi for total in sums)
 
     def _eliminate(self, form: Polynomial) -> int:
         best = self._interval(form).hi
-        while self.deep and (variables := form.variables()) and len(form.terms) <= _MOST_TERMS:
+        while (variables := form.variables()) and len(form.terms) <= _MOST_TERMS:
             if any(self.atoms[number].range.lo < 0 for number in variables):
                 break  # the sign of a coefficient no longer tells which bound is the worse
             newest = max(variables)
@@ -175,9 +178,13 @@ class _Case:
             rest = Polynomial({m: c for m, c in form.terms.items() if newest not in m})
             for monomial, c in form.terms.items():
                 if power := monomial.count(newest):
-                    term = Polynomial({tuple(number for number in monomial if number != newest): c})
+                    others = tuple(number for number in monomial if number != newest)
+                    # x y < p^2 says less than x y < p 2^bits, so only the oldest factor keeps its bound in p.
+                    crowded = any(_has_traced_bound(self.atoms[number]) for number in others)
+                    factor = lowest if c < 0 else self.atoms[newest].range.hi if crowded else highest
+                    term = Polynomial({others: c})
                     for _ in range(power):
-                        term *= highest if c > 0 else lowest
+                        term *= factor
                     rest += term
             form = rest
             best = min(best, self._interval(form).hi)
@@ -186,7 +193,7 @@ class _Case:
     def _limits(self, atom: Node) -> tuple[Polynomial, Polynomial]:
         """Non-negative lower and upper bounds on a non-negative atom, in terms of older atoms."""
         lowest, highest = map(Polynomial.of, atom.range)
-        if atom.op in ("assume", "ensure") and len(atom.args) == 2:
+        if _has_traced_bound(atom):
             highest = self.exact(atom.args[1]) - 1
         elif atom.op == "lshr" and atom.args[1].constant is not None:
             highest = self.exact(atom.args[0]) * Fraction(1, 1 << atom.args[1].constant)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mcldsl.dsl import Alternative, Dispatch, Library, Value, Void, alloca, call, makeVar
@@ -52,9 +53,12 @@ class FieldCode:
         return self._shared[key]
 
     def function(self, name: str) -> Dispatch:
-        function: Dispatch = self.shared(
-            ("operation", name), lambda: self._declare(catalogue.operations()[name])
-        )
+        def declare() -> Dispatch:
+            operation = catalogue.operations()[name]
+            variants = self._chosen(operation, self.choices.get(name, ()))
+            return self._declare(operation, name, variants, exported=name in self._exports)
+
+        function: Dispatch = self.shared(("operation", name), declare)
         return function
 
     def call(self, name: str, *args: Value | int) -> Value:
@@ -72,10 +76,25 @@ class FieldCode:
         pointer: Value = self.shared(("constant", name, stored), lambda: makeVar(name, limb, values))
         return pointer
 
-    def _declare(self, operation: Operation) -> Dispatch:
-        layout, library = self.layout, self.library
-        if reason := operation.unavailable(layout):
+    def export_variant(self, variant: Variant, *, anywhere: bool = False) -> Dispatch:
+        """Export one variant as PREFIX_OPERATION_by_VARIANT, to test or to time it.
+
+        With `anywhere` it runs whatever the CPU's features, through lowering's generic forms. Without, a CPU
+        that lacks what it needs runs the default.
+        """
+        operation = catalogue.operations()[variant.operation]
+        variants = [replace(variant, needs=())] if anywhere else self._chosen(operation, [variant.name])
+        return self._declare(operation, f"{operation.name}_by_{variant.name}", variants, exported=True)
+
+    def _chosen(self, operation: Operation, wishes: Sequence[str]) -> list[Variant]:
+        if reason := operation.unavailable(self.layout):
             raise InputError(f"{operation.name} is not available for this modulus: {reason}")
+        return catalogue.chosen(operation.name, self.layout, wishes)
+
+    def _declare(
+        self, operation: Operation, name: str, variants: Sequence[Variant], exported: bool
+    ) -> Dispatch:
+        layout, library = self.layout, self.library
         args = [
             param.kind.declare(layout, library, param.name, not param.written) for param in operation.params
         ]
@@ -87,15 +106,15 @@ class FieldCode:
                 frozenset(variant.needs),
                 frozenset(variant.avoids),
             )
-            for variant in catalogue.chosen(operation.name, layout, self.choices.get(operation.name, ()))
+            for variant in variants
         ]
         with library:
             return Dispatch(
-                f"{library.name}_{operation.name}",
+                f"{library.name}_{name}",
                 result,
                 *args,
                 alternatives=alternatives,
-                private=operation.name not in self._exports,
+                private=not exported,
                 doc=operation.describe(layout),
                 contract=operation,
             )
@@ -131,6 +150,7 @@ def field_library(
     library.facts["field"] = {
         "modulus": hex(layout.p),
         "form": layout.form,
+        "nonresidue": layout.nonresidue,
         "operations": exports,
         "complete": exports == _exports(layout, None),
         "choices": {operation: list(names) for operation, names in sorted((choices or {}).items())},

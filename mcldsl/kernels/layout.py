@@ -20,12 +20,14 @@ class Layout:
     modulus: Modulus
     montgomery: bool
     limb: int = 64
+    nonresidue: int | None = None  # of the quadratic extension; None is the default for p
 
     @staticmethod
-    def of(modulus: Modulus, form: str = "auto") -> Layout:
+    def of(modulus: Modulus, form: str = "auto", nonresidue: int | None = None) -> Layout:
         if form not in FORMS:
             raise InputError(f"unknown form {form!r:.40}: use one of {', '.join(FORMS)}")
-        return Layout(modulus, modulus.pseudo_mersenne is None if form == "auto" else form == "montgomery")
+        montgomery = modulus.pseudo_mersenne is None if form == "auto" else form == "montgomery"
+        return Layout(modulus, montgomery, nonresidue=nonresidue)
 
     @property
     def form(self) -> str:

@@ -26,7 +26,7 @@ class CarryFlag(Chains):
         return words, borrow
 
     def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
-        *x, y = self.from_table([*x, y])
+        x, y = self._factors(total, x, y)
         lows, highs = zip(*(self.product(word, y) for word in x), strict=True)
         # Hiding the first sum keeps LLVM from merging the two chains into one that saves its flags.
         first = [w if isinstance(w, int) else self.opaque(w) for w in self.add(total, lows, len(total))]

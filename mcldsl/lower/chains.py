@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from .ir import Body
 from .scalar import Scalar
-from .words import Address, Limb, padded, trimmed
+from .words import Address, Limb, Word, padded, trimmed
 
 _IMMEDIATE_BITS = 12
 
@@ -112,12 +112,15 @@ class Chains(Scalar):
         skip = next(i for i, word in enumerate(x) if word != 0)
         total = padded(total, n)
         if skip + 1 == n:
-            return [*total[:skip], self.op("add", total[skip], self.op("mul", self.from_table(x)[skip], y))]
+            return [
+                *total[:skip],
+                self.op("add", total[skip], self.op("mul", *self.from_table([x[skip], y]))),
+            ]
         return total[:skip] + self._row(total[skip:], x[skip:], y)
 
     def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
         """total + x * y, in as many words as `total` has."""
-        *x, y = self.from_table([*x, y])
+        x, y = self._factors(total, x, y)
         words: list[Limb] = []
         carry: Limb = 0
         for before, word in zip(total, x, strict=False):
@@ -127,6 +130,12 @@ class Chains(Scalar):
             words.append(low)
             carry = self.op("add", self.op("add", high, first), second)  # before + word * y + carry < 2^2w
         return words + self.add(total[len(x) :], [carry], len(total) - len(x))
+
+    def _factors(self, total: list[Limb], x: list[Limb], y: Limb) -> tuple[list[Limb], Limb]:
+        """Tie a row to the one before, or LLVM makes the products of all rows first and spills them."""
+        *x, y = self.from_table([*x, y])
+        earlier = [word for word in total[: len(x)] if isinstance(word, Word)]
+        return x, self.after(y, earlier[-1]) if earlier else y
 
     def square(self, x: Sequence[Limb]) -> list[Limb]:
         """x * x, in twice as many words. Each product of two different words is made once."""

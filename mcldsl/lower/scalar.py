@@ -90,8 +90,15 @@ class Scalar:
 
     def opaque(self, word: Limb) -> Word:
         """The same word, hidden from LLVM, which would otherwise turn a mask back into a branch."""
-        text = f'call {self.type} asm "", "=r,0"({self.type} {self.operand(word)}) nounwind readnone'
-        return Word(self.body.value(text))
+        return self.after(word)
+
+    def after(self, word: Limb, *earlier: Word) -> Word:
+        """The same word, through an empty statement that LLVM can only put after the `earlier` ones."""
+        operands = ", ".join(f"{self.type} {self.operand(each)}" for each in (word, *earlier))
+        constraints = "=r,0" + ",r" * len(earlier)
+        return Word(
+            self.body.value(f'call {self.type} asm "", "{constraints}"({operands}) nounwind readnone')
+        )
 
     # Arithmetic
 

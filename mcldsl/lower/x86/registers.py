@@ -12,6 +12,10 @@ from typing import Protocol
 from ..words import Address, Limb, Word
 from .run import IMMEDIATE, MEMORY, Instruction, Place, Run
 
+# Registers that hold nothing as a run begins and as it ends. LLVM schedules its own instructions among the
+# moves into and out of a statement, and ends the process if it finds no register for them.
+LEFT_TO_LLVM = 4
+
 
 class Storage(Protocol):
     def slot(self, lasting: bool) -> Address: ...
@@ -70,6 +74,8 @@ class Allocation:
             self._step(instruction)
         self.now = len(run.instructions)
         self._detach(list(self.in_place))
+        for word in [word for word in exports if word in self.register_of][len(registers) - LEFT_TO_LLVM :]:
+            self._evict(word)
 
     def _find_uses(self, exports: Sequence[Word]) -> None:
         """For each word the times of its uses, the next one last. A loaded word also uses its pointer."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..ir import Body
 from ..words import Address, Word
-from .registers import Allocation
+from .registers import LEFT_TO_LLVM, Allocation
 from .run import Run
 
 # Those that a callee may overwrite come first, so that short functions save none.
@@ -94,7 +94,7 @@ class Frame:
             word: self._stored[word] for word in words if word in self._stored
         }
         waiting = [word for word in words if word not in places]
-        room = len(self._registers) - 3
+        room = len(self._registers) - LEFT_TO_LLVM
         for word in waiting[:room]:
             register = self._preferred.get(word.name)
             if register and register not in places.values():
@@ -119,8 +119,7 @@ class Frame:
         given = {register: word for word, register in inputs.items() if isinstance(register, str)}
         results = {done.register_of[word]: word for word in exports if word in done.register_of}
         outputs = [r for r in self._registers if r in results or (r in given and r in done.written)]
-        constraints = [f"=&{{{register}}}" for register in outputs]
-        constraints += [str(outputs.index(r)) if r in outputs else f"{{{r}}}" for r in given]
+        constraints = [f"={'' if r in given else '&'}{{{r}}}" for r in outputs] + [f"{{{r}}}" for r in given]
         first_static = len(constraints)
         constraints += ["*m"] * len(done.statics)
         constraints += [f"~{{{r}}}" for r in self._registers if r in done.written and r not in outputs]

@@ -1,0 +1,46 @@
+"""Random programs give the same integers in Python, in the interpreter and on every path."""
+
+import functools
+import random
+
+import pytest
+
+from mcldsl.dsl import Library
+from tests.support import paths
+from tests.support.operands import number
+from tests.support.programs import Program
+from tests.support.runners import Interpreter
+
+
+@functools.cache
+def programs(seed, count):
+    with Library("random") as library:
+        made = [Program(f"program{i}", random.Random(f"{seed} {i}")) for i in range(count)]
+    return library, made
+
+
+def check(runner, made):
+    calls = [call for program in made for call in program.calls()]
+    runner.run(calls)
+    expected = [value for program in made for value in program.expected]
+    wrong = {name for (name, args), value in zip(calls, expected, strict=True) if number(args[0]) != value}
+    assert not wrong
+
+
+def test_the_interpreter_and_the_ranges_agree_with_python():
+    library, made = programs("interpreted", 150)
+    check(Interpreter(library), made)
+
+
+@pytest.mark.parametrize("path", [paths.DISPATCH, *paths.PINNED, *paths.WITH_LLC], ids=str)
+def test_compiled_code_agrees_with_python(path):
+    library, made = programs(path.name, 12)
+    check(path.runner(library), made)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("path", [paths.DISPATCH, *paths.PINNED, *paths.WITH_LLC], ids=str)
+def test_many_more_programs(path, seed):
+    library, made = programs(f"{path} {seed}", 40)
+    check(path.runner(library), made)

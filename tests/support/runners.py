@@ -1,0 +1,122 @@
+"""Calling a library's functions on raw bytes: in this process, from C under qemu, or in the interpreter.
+
+A call is (function name, arguments). An argument is an int, or a bytearray that a pointer leads to; the
+same bytearray twice is one object passed twice. `run(calls)` changes the bytearrays in place, and returns
+the results.
+"""
+
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+from mcldsl.dsl import Buffer, interpret
+from mcldsl.runtime.loading import LoadedLibrary
+from mcldsl.toolchain.archive import read_archive
+from mcldsl.toolchain.targets import host_architecture
+
+from .needs import tool
+
+DRIVER = Path(__file__).with_name("driver.c")
+
+
+class InProcess:
+    def __init__(self, built):
+        manifest = built.manifest
+        objects = read_archive(built.files[manifest.archive])
+        self.library = LoadedLibrary(manifest.name, manifest.interface, objects)
+
+    def run(self, calls):
+        return [self._call(name, args) for name, args in calls]
+
+    def _call(self, name, args):
+        ffi, function = self.library.ffi, getattr(self.library, name)
+        passed = [
+            ffi.cast(type, ffi.from_buffer(arg) if isinstance(arg, bytearray) else arg)
+            for type, arg in zip(ffi.typeof(function).args, args, strict=True)
+        ]
+        result = function(*passed)
+        return ffi.string(result).decode() if isinstance(result, ffi.CData) else result
+
+
+class Interpreter:
+    def __init__(self, library, features=()):
+        self.library, self.features = library, features
+
+    def run(self, calls):
+        return [self._call(name, args) for name, args in calls]
+
+    def _call(self, name, args):
+        arrays = {id(arg): arg for arg in args if isinstance(arg, bytearray)}
+        buffers = {key: Buffer(8 * len(arg), int.from_bytes(arg, "little")) for key, arg in arrays.items()}
+        passed = [buffers.get(id(arg), arg) for arg in args]
+        result = interpret(self.library.functions[name], *passed, features=self.features)
+        for key, array in arrays.items():
+            array[:] = buffers[key].value.to_bytes(len(array), "little")
+        return result
+
+
+class LinkedProgram:
+    """The archive, linked with a C program that sees it through its header, under qemu."""
+
+    def __init__(self, built, emulate=None):
+        manifest = built.manifest
+        self.functions = {
+            function.name: (i, function) for i, function in enumerate(manifest.interface.functions)
+        }
+        self.folder = tempfile.TemporaryDirectory()
+        folder, architecture = Path(self.folder.name), manifest.architecture
+        for name, content in built.files.items():
+            (folder / name).write_bytes(content)
+        cases = [_case(i, function) for i, function in self.functions.values()]
+        (folder / "cases.inc").write_text("\n".join(cases))
+        compiler = tool("cc" if architecture == host_architecture() else f"{architecture}-linux-gnu-gcc")
+        flags = ["-static", "-Wall", "-Wextra", "-Werror", "-I.", "-include", f"{manifest.name}.h"]
+        subprocess.run([compiler, *flags, DRIVER, manifest.archive, "-o", "driver"], cwd=folder, check=True)
+        cpu = ["-cpu", emulate or "max"] if architecture == "x86_64" else []
+        self.command = [tool(f"qemu-{architecture}"), *cpu, folder / "driver"]
+
+    def run(self, calls):
+        calls = list(calls)
+        request = b"".join(_request(self.functions[name][0], args) for name, args in calls)
+        done = subprocess.run(self.command, input=request, capture_output=True, check=False)
+        assert done.returncode == 0, f"status {done.returncode}: {done.stderr[-500:]}"
+        results, position = [], 0
+        for name, args in calls:
+            results.append(_result(self.functions[name][1].head, done.stdout[position : position + 16]))
+            position += 16
+            for array in {id(arg): arg for arg in args if isinstance(arg, bytearray)}.values():
+                array[:] = done.stdout[position : position + len(array)]
+                position += len(array)
+        assert position == len(done.stdout)
+        return results
+
+
+def _case(number, function):
+    args = [f"({'void *' if p.pointer else p.type})arg[{i}]" for i, p in enumerate(function.parameters)]
+    call = f"{function.name}({', '.join(args)})"
+    if function.head.pointer:
+        call = f"strncpy((char *)result, {call}, 15)"
+    elif function.head.type != "void":
+        call = f"result[0] = (uint64_t){call}"
+    return f"case {number}: {call}; break;"
+
+
+def _request(number, args):
+    parts = [struct.pack("<QQ", number, len(args))]
+    for i, arg in enumerate(args):
+        if not isinstance(arg, bytearray):
+            parts.append(struct.pack("<QQ", 0, arg % (1 << 64)))
+        elif (first := next(j for j, other in enumerate(args) if other is arg)) < i:
+            parts.append(struct.pack("<QQ", 1, first))
+        else:
+            parts.append(struct.pack("<QQ", 2, len(arg)) + arg)
+    return b"".join(parts)
+
+
+def _result(head, raw):
+    if head.pointer:
+        return raw.rstrip(b"\0").decode()
+    return (
+        None if head.type == "void" else int.from_bytes(raw[:8], "little", signed=head.type.startswith("int"))
+    )

@@ -1,0 +1,119 @@
+"""Real CPUs and qemu as the oracle for one instruction. A machine state is one integer: single_step.c's record."""
+
+import platform
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from mcldsl.verify.audit import aarch64, riscv, x86
+from mcldsl.verify.audit.aarch64 import operands as arm_cells
+from mcldsl.verify.audit.steps import Machine
+from mcldsl.verify.audit.x86 import operands as x86_cells
+from tests.support.needs import ROOT, tool
+
+FLAGS_AT, SIGNAL_AT, CODE_AT, MASKS_AT, VECTORS_AT, MEMORY_AT = 256, 264, 304, 320, 384, 2432
+MEMORY_BYTES = 512
+RECORD_BYTES = MEMORY_AT + MEMORY_BYTES
+MEMORY_END = 0x20000000 + MEMORY_BYTES
+WORD = (1 << 64) - 1
+
+
+@dataclass
+class Cpu:
+    """`fields` gives the first bit and the width in a record of each cell that the driver loads and saves."""
+
+    machine: Machine
+    fields: dict[int, tuple[int, int]]
+    general: dict[int, int]  # the first bit of each whole register
+    nop: bytes
+    command: list[str]
+
+    def bits(self, cells):
+        mask = 0
+        while cells:
+            cell = cells & -cells
+            start, width = self.fields.get(cell, (0, 0))
+            mask |= (1 << width) - 1 << start
+            cells ^= cell
+        return mask
+
+    def run(self, trials):
+        """The state after each (code, state), or None where the instruction faulted."""
+        records = bytearray()
+        for code, state in trials:
+            record = bytearray(state.to_bytes(RECORD_BYTES, "little"))
+            record[SIGNAL_AT:MASKS_AT] = bytes(CODE_AT - SIGNAL_AT) + (code + self.nop * 16)[:16]
+            records += record
+        out = subprocess.run(self.command, input=records, capture_output=True, check=True).stdout
+        assert len(out) == len(records)
+        return [
+            None if out[at + SIGNAL_AT] else int.from_bytes(out[at : at + RECORD_BYTES], "little")
+            for at in range(0, len(out), RECORD_BYTES)
+        ]
+
+
+def has_avx512():
+    return "avx512_vbmi2" in Path("/proc/cpuinfo").read_text()
+
+
+def _words(registers, start, stride=8):
+    return {
+        register.cells: (8 * (start + stride * i), 64) for i, register in enumerate(registers) if register
+    }
+
+
+def _x86():
+    fields = {
+        x86_cells.FLAGS[name]: (8 * FLAGS_AT + bit, 1)
+        for name, bit in zip("CPZSO", (0, 2, 6, 7, 11), strict=True)
+    }
+    for number in range(16):
+        for part, (start, width) in enumerate(((0, 8), (8, 8), (16, 48))):
+            fields[1 << 3 * number + part] = 64 * number + start, width
+    wide = has_avx512()
+    fields |= _words(x86_cells.MASKS if wide else [], MASKS_AT)
+    for number, lanes in enumerate(x86_cells.VECTORS[: 32 if wide else 16]):
+        fields |= _words(lanes[: 8 if wide else 4], VECTORS_AT + 64 * number)
+    return x86.MACHINE, fields, x86_cells.GENERAL, b"\x90"
+
+
+def _aarch64():
+    general = [*arm_cells.GENERAL[:28], None, *arm_cells.GENERAL[29:], arm_cells.SP]
+    fields = _words(general, 0) | {
+        arm_cells.FLAGS[name]: (8 * FLAGS_AT + 31 - i, 1) for i, name in enumerate("NZCV")
+    }
+    for number, lanes in enumerate(arm_cells.VECTORS):
+        fields |= _words(lanes, VECTORS_AT + 64 * number)
+    return aarch64.MACHINE, fields, general, bytes.fromhex("1f2003d5")
+
+
+def _riscv64():
+    registers = list(riscv.REGISTERS.values())
+    general = [None if number in (0, 3, 4, 27) else registers[number] for number in range(32)]
+    return riscv.MACHINE, _words(general, 0) | _words(registers[32:], VECTORS_AT, 64), general, b"\x01\x00"
+
+
+def build(target, folder):
+    driver = str(folder / "single_step")
+    flags = [
+        "-O1",
+        "-static",
+        "-U_FORTIFY_SOURCE",
+        "-o",
+        driver,
+        str(ROOT / "tests/verify/audit/single_step.c"),
+    ]
+    if target != "x86_64":
+        compiler, command = tool(f"{target}-linux-gnu-gcc"), [tool(f"qemu-{target}"), driver]
+    elif platform.machine() != "x86_64":
+        pytest.skip("the table for x86-64 is tested on an x86-64 host")
+    elif has_avx512():
+        compiler, command, flags = tool("gcc"), [driver], [*flags, "-DWITH_AVX512"]
+    else:
+        compiler, command = tool("gcc"), [tool("qemu-x86_64"), "-cpu", "max", driver]
+    subprocess.run([compiler, *flags], check=True)
+    machine, fields, general, nop = {"x86_64": _x86, "aarch64": _aarch64, "riscv64": _riscv64}[target]()
+    starts = {register.whole: 64 * number for number, register in enumerate(general) if register}
+    return Cpu(machine, fields, starts, nop, command)
