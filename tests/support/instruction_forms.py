@@ -38,7 +38,7 @@ def _x86():
     names = [*x86.SCALAR, *x86.IMPLICIT, "mul", "div", "idiv", "mulx", "xchg", "vzeroupper"]
     names += [prefix + condition for prefix in ("set", "cmov") for condition in x86.CONDITIONS]
     lines = _forms(names, scalar) + _forms(["lea"], ["{rbx|ebx}, [{rax|rax + 8*rdx - 3|2*rdx|rax + rdx}]"])
-    lines += _forms(["push", "pop"], ["{rbx|-7|qword @}"]) + ["leave", "movabs rbx, 0x123456789abc"]
+    lines += [*_forms(["push", "pop"], ["{rbx|-7|qword @}"]), "leave", "movabs rbx, 0x123456789abc"]
     lines += [f"rep {name}{size}" for name in ("movs", "stos") for size in "bwdq"]
 
     memory = "{byte|word|dword|qword|xmmword|ymmword|zmmword} @"
@@ -121,7 +121,8 @@ def _aarch64():
         ),
     ):
         mixed.append(
-            f"v1.{a}, v2.{b}{{|, #3|, #0|, #0.0|, #32|, v2.{b}|, v3.{b}|, v3.s[3]|, v3.{b}, #3|, v3.{b}, v4.{b}}}"
+            f"v1.{a}, v2.{b}{{|, #3|, #0|, #0.0|, #32|, v2.{b}|, v3.{b}|, v3.s[3]"
+            f"|, v3.{b}, #3|, v3.{b}, v4.{b}}}"
         )
     mixed += ["v1.2d, v2.2d, v3.{2s|4s}", "v1.16b, <{v2.16b|v31.16b, v0.16b}>, v4.16b", "v1.2d, {#0|#2.0}"]
     data = "{x1|w1|xzr|b1|h1|s1|d1|q1|x1, x2|w1, w2|xzr, x2|d1, d2|q1, q2|s1, s2}"

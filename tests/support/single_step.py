@@ -1,4 +1,4 @@
-"""Real CPUs and qemu as the oracle for one instruction. A machine state is one integer: single_step.c's record."""
+"""A CPU or qemu as the oracle for one instruction. A machine state is single_step.c's record, as an int."""
 
 import platform
 import subprocess
@@ -18,6 +18,7 @@ MEMORY_BYTES = 512
 RECORD_BYTES = MEMORY_AT + MEMORY_BYTES
 MEMORY_END = 0x20000000 + MEMORY_BYTES
 WORD = (1 << 64) - 1
+THREE_CELLS = (0, 8), (8, 8), (16, 48)
 
 
 @dataclass
@@ -70,10 +71,12 @@ def _x86():
         for name, bit in zip("CPZSO", (0, 2, 6, 7, 11), strict=True)
     }
     for number in range(16):
-        for part, (start, width) in enumerate(((0, 8), (8, 8), (16, 48))):
+        for part, (start, width) in enumerate(THREE_CELLS):
             fields[1 << 3 * number + part] = 64 * number + start, width
     wide = has_avx512()
-    fields |= _words(x86_cells.MASKS if wide else [], MASKS_AT)
+    for number, parts in enumerate(x86_cells.MASKS if wide else []):
+        for part, (start, width) in zip(parts, THREE_CELLS, strict=True):
+            fields[part.cells] = 8 * (MASKS_AT + 8 * number) + start, width
     for number, lanes in enumerate(x86_cells.VECTORS[: 32 if wide else 16]):
         fields |= _words(lanes[: 8 if wide else 4], VECTORS_AT + 64 * number)
     return x86.MACHINE, fields, x86_cells.GENERAL, b"\x90"

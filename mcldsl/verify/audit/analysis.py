@@ -205,8 +205,11 @@ class Run:
         flow, memory = self._arithmetic.flow, self._memory
         for index, step in enumerate(block.steps):
             if isinstance(step, Flow):
-                if state.secret & step.reads:
-                    state.secret |= step.writes
+                secret = state.secret
+                if secret & step.reads:
+                    state.secret = secret | step.writes
+                    if step.low_writes and not secret & step.low_reads:
+                        state.secret &= ~step.low_writes
                     state.known &= ~step.writes
                 else:
                     flow(state, step)

@@ -36,6 +36,7 @@ class Arithmetic:
     def __init__(self, flags: int, stack_pointer: Reg) -> None:
         self._flags, self._stack_pointer = flags, stack_pointer
         self._wrapped: dict[tuple[Linear, int, bool], Linear] = {}
+        self._masked: dict[tuple[Linear, int], Linear] = {}
         self._quotients: dict[tuple[Linear, int], Linear] = {}
 
     def flow(self, state: State, step: Flow) -> None:
@@ -218,10 +219,17 @@ class Arithmetic:
             return x.plus(Padding(x, step).value, -1) if mask == -step else _scrambled(x)
         if mask == -step:
             return self._quotient(_fitted(facts, x, bits, False) or x, step).times(step)
-        x = self.wrap(facts, x, bits)
-        multiple = Symbol(Shape(0, mask % (1 << bits) // step))
-        multiple.laws = (x.plus(multiple.value, -step),)
-        return multiple.value.times(step)
+        if step > 1 and mask > 0 and (mask + step).bit_count() == 1:  # a run of bits
+            exact = _fitted(facts, x, mask.bit_length(), False)
+            if exact is not None:
+                return self._quotient(exact, step).times(step)
+        key = x, mask % (1 << bits)
+        if key not in self._masked:
+            limit = self.wrap(Facts(), x, bits)  # the symbol outlives this path and its facts
+            multiple = Symbol(Shape(0, key[1] // step))
+            multiple.laws = (limit.plus(multiple.value, -step),)
+            self._masked[key] = multiple.value.times(step)
+        return self._masked[key]
 
     def _or(self, facts: Facts, x: Linear, y: Linear, bits: int) -> Linear:
         for base, low in ((x, y), (y, x)):  # compilers write a sum as `or` where no bit is in both

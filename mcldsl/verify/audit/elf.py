@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
+from elftools.common.utils import struct_parse
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
@@ -127,7 +128,7 @@ class Image:
             raise InputError(f"the objects to audit mix {self.machine} and {machine}")
         self.machine = machine
         offsets = (elf["e_shoff"] + index * elf["e_shentsize"] for index in range(elf.num_sections()))
-        return [elf.structs.Elf_Shdr.parse(data[at : at + elf["e_shentsize"]]) for at in offsets]
+        return [struct_parse(elf.structs.Elf_Shdr, elf.stream, at) for at in offsets]
 
     def _symbols(self, table: bytes, names: bytes, sections: dict[int, Section]) -> list[_Symbol]:
         symbols = []

@@ -20,8 +20,8 @@ from mcldsl.verify.audit.values import (
     Linear,
     Shape,
     Span,
+    Symbol,
     coalesce,
-    fresh,
     signed,
 )
 
@@ -58,6 +58,7 @@ class _Guess:
         self._secrets.absorb_secrets(back)
         self._starts = dict(entry.items())
         self._varying: dict[Location, _Varying] = {}
+        self._heads: dict[Location, Symbol] = {}  # what stood for each of those in the last trip
         self._limits: list[Linear] = []
         self.counter = Counter(Shape(0, FAR))
         self._strides: dict[Location, int] = {}
@@ -77,7 +78,8 @@ class _Guess:
         for location, stride in self._strides.items():
             head.put(location, self._starts[location].plus(counter.value, stride))
         for location, varying in self._varying.items():
-            head.put(location, fresh(varying.shape))
+            self._heads[location] = Symbol(varying.shape)
+            head.put(location, self._heads[location].value)
         for limit in self._limits:
             head.facts = head.facts.assuming(limit)
         return head
@@ -87,7 +89,6 @@ class _Guess:
 
         What let the first trip go round again is taken to hold, one trip later, at the head.
         """
-        first.hi = FAR
         self._check_strides(first, back)
         for fact in back.facts.about(first):
             fact = fact.substituted({first: self.counter.value})
@@ -115,11 +116,14 @@ class _Guess:
         return changed
 
     def _check_strides(self, counter: Counter, back: State) -> bool:
+        """A stride has to hold for any count, even if `back` came from the first trip alone."""
+        last, counter.hi = counter.hi, FAR
         wrong = [
             location
             for location, stride in self._strides.items()
             if _distance(back, location, self._starts[location].plus(counter.value, stride)) != stride
         ]
+        counter.hi = last
         for location in wrong:
             del self._strides[location]
             self._vary(location, back)
@@ -134,9 +138,20 @@ class _Guess:
         grown = shape.hull(back.facts.shape(value))
         if growths >= _PATIENCE:
             grown = _widened(shape, grown)
-        elif growths and not grown.spans:  # such as an index that a mask keeps in a ring
-            grown = grown.hull(Shape(*value.static_bounds()))
+        elif growths and not grown.spans:
+            grown = grown.hull(self._ceiling(location, back, value))
         self._varying[location] = _Varying(grown, growths + 1)
+
+    def _ceiling(self, location: Location, back: State, value: Linear) -> Shape:
+        """Where a test or a mask in the loop would stop a value, such as a length that doubles."""
+        now = back.facts.shape(value)
+        symbol = self._heads.get(location)
+        if symbol is None:
+            return now
+        last, symbol.hi = symbol.hi, WORD
+        ceiling = back.facts.upper(value)
+        symbol.hi = last
+        return now._replace(hi=ceiling) if now.hi < ceiling < FAR else now
 
 
 def _distance(back: State, location: Location, start: Linear) -> int | None:

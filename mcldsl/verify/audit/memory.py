@@ -7,13 +7,14 @@ from math import gcd
 
 from mcldsl.verify.audit.arithmetic import Arithmetic
 from mcldsl.verify.audit.report import Reason
-from mcldsl.verify.audit.state import Saved, Slot, State
+from mcldsl.verify.audit.state import Slot, State
 from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store
 from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Linear, Region, Shape, Span, fresh, signed
 
 MAX_FRAME = 1 << 24
 MAX_ARGUMENT_BYTES = 1 << 16
 _MAX_TABLE = 1 << 14  # entries of a constant table that are read to bound a load from it
+_IN_FRAME = FRAME.value.terms
 
 Extents = dict[Region, tuple[int, int]]  # the first and the last byte touched
 
@@ -94,12 +95,7 @@ class Memory:
         _, lo, hi = self._clamped(state, span)
         if lo > hi or hi >= state.top:
             return True
-        mask = state.bytes_mask(lo, hi - lo + 1)
-        if state.secret_bytes & mask:
-            for offset, (size, value) in state.slots.items():
-                if _is_saved(value):  # no object includes a saved register
-                    mask &= ~state.bytes_mask(offset, size)
-        return bool(state.secret_bytes & mask)
+        return bool(state.secret_bytes & _object_bytes(state, lo, hi))
 
     def write(self, state: State, spans: Iterable[Span], secret: bool) -> None:
         """A store to some of these bytes; each may also keep what it held."""
@@ -119,6 +115,8 @@ class Memory:
         value = state.peek(self._machine.stack_pointer)
         if value is None:
             return None
+        if value.terms == _IN_FRAME and value.const >= -MAX_FRAME:
+            return value.const, value.const
         (region, lo, hi), *others = _spans(state, value)
         return (lo, hi) if region is FRAME and not others and lo >= -MAX_FRAME else None
 
@@ -154,13 +152,13 @@ class Memory:
         hi = min(hi, state.top - 1)
         if lo > hi:
             return
-        mask = state.bytes_mask(lo, hi - lo + 1)
+        mask = _object_bytes(state, lo, hi)
         if state.slot_bytes & mask:
             for offset, (size, value) in list(state.slots.items()):
-                if offset <= hi and lo < offset + size:
-                    # Objects hold neither, which matters where nothing else bounds the store.
-                    if _is_saved(value) or (value.is_pointer and clamped != span):
-                        mask &= ~state.bytes_mask(offset, size)
+                slot = state.bytes_mask(offset, size)
+                if slot & mask:
+                    if value.is_pointer and clamped != span:  # objects hold none, so it is spilled
+                        mask &= ~slot
                     else:
                         state.drop(Slot(offset, size))
         state.written_bytes |= mask
@@ -225,8 +223,9 @@ def _is_exact(span: Span, step: Load | Store) -> bool:
     )
 
 
-def _is_saved(value: Linear) -> bool:
-    return bool(value.terms) and isinstance(value.terms[0][0], Saved)
+def _object_bytes(state: State, lo: int, hi: int) -> int:
+    """The bytes from lo to hi, but for saved registers, which are part of no object."""
+    return state.bytes_mask(lo, hi - lo + 1) & ~state.saved_bytes
 
 
 def _extend(extents: Extents, span: Span) -> None:

@@ -137,8 +137,8 @@ class Program:
             link = self.machine.relocations.get(relocation.type)
             through_got = link is None
             link = link or self.machine.got_relocations.get(relocation.type)
-            if link is None:
-                effects[index] = Reason.UNKNOWN
+            if link is None or (index in places and link is not Link.NOTHING):
+                effects[index], places[index] = Reason.UNKNOWN, None
             elif link is not Link.NOTHING:
                 place = _place(relocation, link, instructions[index])
                 for patched in range(index, min(index + 1 + (link is Link.CALL_PAIR), len(instructions))):

@@ -42,6 +42,7 @@ class State:
         "compared",
         "facts",
         "known",
+        "saved_bytes",
         "secret",
         "secret_bytes",
         "slot_bytes",
@@ -58,7 +59,7 @@ class State:
         self.compared: Compared | None = None
         self.facts = Facts()
         self.top = top
-        self.secret_bytes = self.written_bytes = self.slot_bytes = 0
+        self.secret_bytes = self.written_bytes = self.slot_bytes = self.saved_bytes = 0
         self.slots: dict[int, tuple[int, Linear]] = {}
 
     def copy(self) -> State:
@@ -66,7 +67,7 @@ class State:
         twin.known, twin.values, twin.slots = self.known, self.values.copy(), self.slots.copy()
         twin.compared, twin.facts = self.compared, self.facts
         twin.secret_bytes, twin.written_bytes = self.secret_bytes, self.written_bytes
-        twin.slot_bytes = self.slot_bytes
+        twin.slot_bytes, twin.saved_bytes = self.slot_bytes, self.saved_bytes
         return twin
 
     def peek(self, register: Reg) -> Linear | None:
@@ -120,7 +121,10 @@ class State:
             self.known |= location
             self.values[location] = value
         else:
-            self.slot_bytes |= self.bytes_mask(*location)
+            mask = self.bytes_mask(*location)
+            self.slot_bytes |= mask
+            if value.terms and isinstance(value.terms[0][0], Saved):
+                self.saved_bytes |= mask
             self.slots[location.offset] = location.size, value
 
     def drop(self, location: Location) -> None:
@@ -128,6 +132,7 @@ class State:
             self.known &= ~location
         else:
             self.slot_bytes &= ~self.bytes_mask(*location)
+            self.saved_bytes &= self.slot_bytes
             del self.slots[location.offset]
 
     def is_secret(self, location: Location) -> bool:

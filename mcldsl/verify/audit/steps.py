@@ -52,7 +52,10 @@ class Comparison(NamedTuple):
 
 @dataclass(slots=True)
 class Flow:
-    """`writes` now depend on `reads`. Those of them in `keeps` may also keep their old content."""
+    """`writes` now depend on `reads`. Those of them in `keeps` may also keep their old content.
+
+    Where they are given, `low_writes` depend on `low_reads` alone.
+    """
 
     reads: int
     writes: int
@@ -60,6 +63,8 @@ class Flow:
     dest: Reg | None = None
     value: Expr | None = None
     comparison: Comparison | None = None
+    low_reads: int = 0
+    low_writes: int = 0
 
 
 @dataclass(slots=True)

@@ -241,13 +241,15 @@ class Facts:
         symbol, coefficient = form.terms[-1]
         extreme = coefficient * (symbol.hi if coefficient > 0 else symbol.lo)
         best = self.upper(Linear(form.const + extreme, form.terms[:-1]), fuel)
-        if fuel:
-            for fact in symbol.laws + self._by_symbol.get(symbol, ()):
-                weight = fact.terms[-1][1]
-                if weight * coefficient < 0:
-                    larger = form.times(abs(weight)).plus(fact, abs(coefficient))
-                    best = min(best, self.upper(larger, fuel - 1) // abs(weight))
-        return best
+        facts = symbol.laws + self._by_symbol.get(symbol, ()) if fuel else ()
+        if not facts:
+            return best
+        for fact in facts:
+            weight = fact.terms[-1][1]
+            if weight * coefficient < 0:
+                larger = form.times(abs(weight)).plus(fact, abs(coefficient))
+                best = min(best, self.upper(larger, fuel - 1) // abs(weight))
+        return best - (best - form.const) % gcd(*[c for _, c in form.terms])  # only these can be reached
 
     def lower(self, form: Linear) -> int:
         return -self.upper(form.times(-1))

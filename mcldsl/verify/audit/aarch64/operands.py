@@ -20,8 +20,8 @@ ELEMENT_BYTES = {"b": 1, "h": 2, "s": 4, "d": 8, "q": 16}
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    """`kind` is r (general), z (zero), v (vector, or a list of them), e (element), i (immediate), or w (a word,
-    such as a condition or a shift, whose amount is `value`).
+    """`kind` is r (general), z (zero), v (vector, or a list of them), e (element), i (immediate), or w (a
+    word, such as a condition, or a shift whose amount is `value`).
 
     Reading it reads `cells`, writing it writes `writes`. `size` is in bytes, for all of a list.
     """

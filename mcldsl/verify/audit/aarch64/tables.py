@@ -38,7 +38,7 @@ def _widening(name: str, extension: str) -> Callable[..., Expr]:
 
 
 ARITHMETIC = table(
-    ("mov fmov umov movz", Rule(lambda x: x)),
+    ("mov fmov umov", Rule(lambda x: x)),
     ("add", Rule(_binary("add"))),
     ("adds", Rule(_binary("add"), sets_flags=True)),
     ("cmn", Rule(_binary("add"), sets_flags=True, compares=True)),
@@ -87,14 +87,14 @@ ARITHMETIC = table(
     ("csetm", Rule(lambda c: ("select", c, -1, 0))),
     ("clz cls", Rule(lambda x: ("range", 0, 64))),
     ("ccmp ccmn fcmp{,e} fccmp{,e}", Rule(sets_flags=True, compares=True)),
-    ("movk bfi bfxil bfc bfm", Rule(updates=True)),
+    ("movk bfi bfxil bfc", Rule(updates=True)),
     ("cs{inv,neg} c{inv,neg} fcsel orn eon ror extr sbfx mneg smulh rbit rev rev{16,32,64}", Rule()),
     # NEON and floating point, besides the mnemonics above
-    ("movi mvni dup ins smov not cnt abs sqabs sqneg ext tbl {zip,uzp,trn}{1,2}", Rule()),
+    ("movi mvni dup smov cnt abs sqabs sqneg ext tbl {zip,uzp,trn}{1,2}", Rule()),
     ("addp addv {s,u}add{lv,lp} {s,u}{add,sub}{l,w}{,2} {s,u}{q,h}{add,sub} {s,u}rhadd", Rule()),
     ("{s,u}{min,max}{,p,v} {s,u}abd {s,u}abdl{,2} cm{eq,ge,gt,hi,hs,le,lt,tst}", Rule()),
     ("{s,u}mull2 pmul pmull{,2} sq{,r}dmulh sqdmull{,2} eor3 bcax", Rule()),
-    ("shl shll{,2} {s,u}shll{,2} {s,u}xtl{,2} {s,u}{,r}sh{l,r} {s,u}q{,r}shl sqshlu", Rule()),
+    ("shl shll{,2} {s,u}shll{,2} {s,u}{,r}sh{l,r} {s,u}q{,r}shl sqshlu", Rule()),
     ("{,r}{add,sub}hn {,r}shrn {,sq,uq}xtn sqxtun {s,u}q{,r}shrn sq{,r}shrun fcvtn", Rule()),
     (
         "{,r}{add,sub}hn2 {,r}shrn2 {,sq,uq}xtn2 sqxtun2 {s,u}q{,r}shrn2 sq{,r}shrun2 fcvtn2",

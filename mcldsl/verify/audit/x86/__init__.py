@@ -50,7 +50,7 @@ def translate(mnemonic: str, text: str, linked: Linear | None) -> tuple[Step, ..
     if " {" in text:
         for number, zeroes in _DECORATION.findall(text):
             if number:
-                mask, zeroing = MASKS[int(number)].cells, bool(zeroes)
+                mask, zeroing = cells_of(*MASKS[int(number)]), bool(zeroes)
         text = _DECORATION.sub("", text)
     operands = [parse(part, linked) for part in text.split(", ")] if text else []
     steps = scalar.translate(mnemonic, operands)

@@ -7,14 +7,15 @@ from functools import lru_cache
 from mcldsl.verify.audit.steps import Address, Expr, Reg, UnknownInstructionError, cell, cells_of
 from mcldsl.verify.audit.values import Linear
 
-# A general register has three cells: its first byte, its second, and the rest.
+# A general or a mask register has three cells: its first byte, its second, and the rest.
 GENERAL = tuple(Reg(7 << 3 * number, 7 << 3 * number) for number in range(16))
 RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI = GENERAL[:8]
+LOW_BYTES = sum(1 << 3 * number for number in range(16))
 FLAGS = {name: 1 << 48 + index for index, name in enumerate("CPZSO")}
 ALL_FLAGS = sum(FLAGS.values())
 TEMPORARY = cell(53)  # carries a memory operand between the steps of one instruction
-MASKS = tuple(cell(54 + number) for number in range(8))
-VECTORS = tuple(tuple(cell(62 + 8 * number + lane) for lane in range(8)) for number in range(32))
+MASKS = tuple(tuple(cell(54 + 3 * number + part) for part in range(3)) for number in range(8))
+VECTORS = tuple(tuple(cell(78 + 8 * number + lane) for lane in range(8)) for number in range(32))
 ALL_CELLS = (VECTORS[-1][-1].cells << 1) - 1
 
 
@@ -34,9 +35,14 @@ class Operand:
     vector_index: bool = False
 
 
+def low_cells(cells: int, size: int) -> int:
+    """Those of a general or a mask register's cells that hold its first bytes."""
+    first = cells & -cells
+    return first if size == 1 else 3 * first if size == 2 else cells
+
+
 def sized(register: Reg, size: int) -> Reg:
-    first = register.whole & -register.whole
-    return Reg({1: first, 2: 3 * first}.get(size, register.whole), register.whole, 8 * size)
+    return Reg(low_cells(register.whole, size), register.whole, 8 * size)
 
 
 def _registers() -> dict[str, Operand]:
@@ -50,8 +56,8 @@ def _registers() -> dict[str, Operand]:
             operands[name] = Operand("r", size, part.cells, part, (part,))
     for number, letter in enumerate("acdb"):
         operands[f"{letter}h"] = Operand("h", 1, 2 << 3 * number, ("range", 0, 255))
-    for number, mask in enumerate(MASKS):
-        operands[f"k{number}"] = Operand("k", 8, mask.cells, mask, (mask,))
+    for number, parts in enumerate(MASKS):
+        operands[f"k{number}"] = Operand("k", 8, cells_of(*parts), lanes=parts)
     for number, lanes in enumerate(VECTORS):
         for letter, count in (("x", 2), ("y", 4), ("z", 8)):
             part_lanes = lanes[:count]

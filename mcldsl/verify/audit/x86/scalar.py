@@ -22,6 +22,7 @@ from mcldsl.verify.audit.steps import (
 from mcldsl.verify.audit.x86.operands import (
     ALL_FLAGS,
     FLAGS,
+    LOW_BYTES,
     RAX,
     RBP,
     RCX,
@@ -39,7 +40,7 @@ from mcldsl.verify.audit.x86.tables import CONDITIONS, IMPLICIT, SCALAR, SHIFTS,
 Steps = tuple[Step, ...]
 Operands = Sequence[Operand]
 
-_RULES = SCALAR | {
+RULES = SCALAR | {
     prefix + suffix: Scalar(first, reads=flags, value=f"{prefix} {condition}")
     for suffix, (flags, condition) in CONDITIONS.items()
     for prefix, first in (("set", "w"), ("cmov", "rw"))
@@ -56,7 +57,7 @@ def translate(mnemonic: str, operands: Operands) -> Steps | None:
     special = _SPECIAL.get(mnemonic)
     if special is not None and (mnemonic != "imul" or len(operands) == 1):
         return special(mnemonic, operands)
-    rule = _RULES.get(mnemonic)
+    rule = RULES.get(mnemonic)
     if rule is None:
         return _implicit(IMPLICIT[mnemonic]) if mnemonic in IMPLICIT and not operands else None
     first, last = operands[0], operands[-1]
@@ -71,7 +72,24 @@ def translate(mnemonic: str, operands: Operands) -> Steps | None:
         rule = rule._replace(first="w")
     elif mnemonic in SHIFTS and not _moves_bits(operands):
         rule = rule._replace(writes="", spoils=rule.writes + rule.spoils)
-    return _with_memory(operands, _flow(rule, operands), "r" in rule.first, "w" in rule.first)
+    flow = _flow(rule, operands)
+    if first.kind == "r" and first.size == 4:
+        if mnemonic == "mov":
+            _spare_low_byte(flow)
+        elif mnemonic == "and" and isinstance(last.value, int) and 0 <= last.value < 256:
+            _mask_low_byte(flow, sized(first.lanes[0], 1), last.value)
+    return _with_memory(operands, flow, "r" in rule.first, "w" in rule.first)
+
+
+def _spare_low_byte(flow: Flow) -> Flow:
+    """LLVM works on a public byte with 32-bit instructions, whatever is left in the rest of its register."""
+    flow.low_reads, flow.low_writes = flow.reads & LOW_BYTES, flow.writes & LOW_BYTES
+    return flow
+
+
+def _mask_low_byte(flow: Flow, byte: Reg, mask: int) -> None:
+    flow.reads, flow.value = byte.cells, ("and", byte, mask)
+    flow.comparison = Comparison(flow.value, 0, 32)
 
 
 def _moves_bits(operands: Operands) -> bool:
@@ -167,7 +185,8 @@ def _lea(mnemonic: str, operands: Operands) -> Steps:
     for part in (address.base, address.index):
         if part is not None:
             value = "add", part, value
-    return (_assignment(dest, address.cells, value),)
+    flow = _assignment(dest, address.cells, value)
+    return (_spare_low_byte(flow) if dest.bits == 32 else flow,)
 
 
 _TOP = Address(RSP.cells, RSP)

@@ -3,6 +3,7 @@
 The tests run every row on a CPU, in each of the operand forms that the assembler accepts.
 """
 
+import re
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from mcldsl.verify.audit.steps import table
 class Scalar(NamedTuple):
     """`first` says whether the first operand is read (r) and written (w); the others are only read.
 
-    Flags go by their initials. A flag in `spoils` is undefined, or left alone for some operands. `value` names
-    the operation for arithmetic.py. With `cancels`, equal registers as sources give a result free of them.
+    Flags go by their initials. One in `spoils` is undefined, or left alone for some operands. `value` names
+    the operation for arithmetic.py. With `cancels`, the result is free of a register that is both sources.
     """
 
     first: str
@@ -48,7 +49,7 @@ SCALAR = table(
     ("test", Scalar("r", writes=_ALL, value="and")),
     ("bt", Scalar("r", writes="C", spoils="PSO")),
     ("bts btr btc", Scalar("rw", writes="C", spoils="PSO")),
-    ("shl sal", Scalar("rw", writes="CPZS", spoils="O", value="shl")),
+    ("shl", Scalar("rw", writes="CPZS", spoils="O", value="shl")),
     ("shr", Scalar("rw", writes="CPZS", spoils="O", value="shr")),
     ("sar", Scalar("rw", writes="CPZS", spoils="O", value="sar")),
     ("shld shrd", Scalar("rw", writes="CPZS", spoils="O")),
@@ -65,7 +66,7 @@ SCALAR = table(
     ("popcnt", Scalar("w", writes=_ALL, value="count")),
     ("bswap", Scalar("rw")),
 )
-SHIFTS = frozenset(table(("sh{l,r} sa{l,r} sh{l,r}d r{o,c}{l,r}", None)))  # a count of 0 leaves the flags
+SHIFTS = frozenset(table(("sh{l,r} sar sh{l,r}d r{o,c}{l,r}", None)))  # a count of 0 leaves the flags
 
 # The flags that a condition reads, and its name in steps.py.
 CONDITIONS = table(
@@ -125,7 +126,7 @@ class Vector(Enum):
 
 _INT = "{b,w,d,q}"
 _FLOAT = "{ps,pd,ss,sd}"
-_PREDICATE = "{,eq,lt,le,unord,neq,nlt,nle,ord}"
+_PREDICATE = "{eq,lt,le,unord,neq,nlt,nle,ord}"
 _MORE_PREDICATES = (
     "{eq_uq,nge,ngt,false,neq_oq,ge,gt,true,eq_os,lt_oq,le_oq,unord_s,neq_us,nlt_uq,nle_uq,ord_s,"
     "eq_us,nge_uq,ngt_uq,false_os,neq_os,ge_oq,gt_oq,true_us}"
@@ -156,7 +157,7 @@ VECTOR = table(
     ("{,v}pmul{lw,ld,hw,huw,hrsw,dq,udq} vpmullq {,v}pmadd{wd,ubsw}", Vector.BINARY),
     ("{,v}p{and,or} vp{and,or}{d,q} {,v}{and,or}p{s,d}", Vector.BINARY),
     ("{,v}ps{ll,rl}{w,d,q,dq} {,v}psra{w,d} vpsraq vps{ll,rl,ra}v{w,d,q}", Vector.BINARY),
-    ("vpro{l,r}{,v}{d,q} vpsh{l,r}d{w,d,q} vpmultishiftqb", Vector.BINARY),
+    ("vpro{l,r}{,v}{d,q} vpsh{l,r}d{w,d,q} vpmultishiftqb {,v}gf2p8{affineqb,mulb}", Vector.BINARY),
     ("{,v}punpck{l,h}{bw,wd,dq,qdq} {,v}unpck{l,h}p{s,d} {,v}pack{ss,us}{wb,dw}", Vector.BINARY),
     ("{,v}pshufb {,v}shufp{s,d} {,v}palignr valign{d,q} vshuf{i,f}{32x4,64x2}", Vector.BINARY),
     (f"vperm{_INT} vperm{{,il}}p{{s,d}} vperm2{{i,f}}128", Vector.BINARY),
@@ -188,3 +189,13 @@ VECTOR = table(
     ("vpmaskmov{d,q} vmaskmovp{s,d}", Vector.MASKED_MOVE),
     ("vp{gather,scatter}{d,q}{d,q} v{gather,scatter}{d,q}p{s,d}", Vector.GATHERS),
 )
+
+# The bytes that one bit of an AVX-512 mask governs, by the first pattern that the mnemonic has; or else 1.
+ELEMENT_BYTES = [
+    (re.compile(r"unpck.bw"), 1),
+    (re.compile(r"unpck.wd"), 2),
+    (re.compile(r"unpck.dq|^vcvt|32x|(32|ps|ss)$"), 4),
+    (re.compile(r"64x|(64|q|(?<!vpcm)pd)$"), 8),
+    (re.compile(r"d$"), 4),
+    (re.compile(r"(16|w)$"), 2),
+]

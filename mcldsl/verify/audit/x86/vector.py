@@ -4,32 +4,36 @@ from collections.abc import Sequence
 
 from mcldsl.verify.audit.report import Reason
 from mcldsl.verify.audit.steps import Flow, Guard, Load, Step, Store, UnknownInstructionError, cells_of
-from mcldsl.verify.audit.x86.operands import ALL_FLAGS, TEMPORARY, VECTORS, Operand
-from mcldsl.verify.audit.x86.tables import VECTOR, Vector
+from mcldsl.verify.audit.x86.operands import ALL_FLAGS, TEMPORARY, VECTORS, Operand, low_cells
+from mcldsl.verify.audit.x86.tables import ELEMENT_BYTES, VECTOR, Vector
 
 Steps = tuple[Step, ...]
 
 _LOW_WORD = {"movq": 8, "movd": 4, "movsd": 8, "movss": 4}  # the bytes that each moves to or from memory
+_MASK_BYTES = {"b": 1, "w": 2, "d": 4, "q": 8}
 _UPPER_HALVES = cells_of(*(lane for lanes in VECTORS[:16] for lane in lanes[2:]))
 
 
 def translate(mnemonic: str, operands: Sequence[Operand], mask: int, zeroing: bool) -> Steps:
-    """`mask` is the cell of the instruction's AVX-512 mask, or 0."""
+    """`mask` is the cells of the instruction's AVX-512 mask register, or 0."""
     if mnemonic == "vzeroupper":
         return (Flow(0, _UPPER_HALVES),)
     rule = VECTOR.get(mnemonic)
-    if rule is None or not any(operand.kind in "vk" for operand in operands):  # movsd is a string move too
+    if rule is None or all(operand.kind == "m" for operand in operands):  # movsd is a string move too
         raise UnknownInstructionError
     memory = next((operand for operand in operands if operand.kind == "m"), None)
     if memory is not None and (not memory.size or memory.vector_index != (rule is Vector.GATHERS)):
         raise UnknownInstructionError
     dest = operands[0]
+    if mnemonic.startswith("kmov"):
+        return _move_mask(dest, operands[1], _MASK_BYTES[mnemonic[-1]])
     # Writing a vector clears the rest of its register, except in SSE.
     cleared = dest.lanes[0].cells * 0xFF & ~dest.cells if dest.kind == "v" and mnemonic[0] == "v" else 0
     copy = None if mask else _copy(mnemonic, rule, operands, cleared)
     if copy is not None:
         return copy
     flow = _flow(mnemonic, rule, operands, cleared)
+    whole_mask, mask = mask, mask and low_cells(mask, _mask_bytes(mnemonic, operands))
     flow.reads |= mask
     if mask and not zeroing and dest.kind == "v" and "blendm" not in mnemonic:
         flow.reads |= dest.cells
@@ -46,8 +50,29 @@ def translate(mnemonic: str, operands: Sequence[Operand], mask: int, zeroing: bo
     if dest.address is not None:
         steps.append(Store(dest.address, dest.lanes, dest.size, partial=bool(mask)))
     if rule is Vector.GATHERS:  # it clears its mask
-        steps.append(Flow(0, operands[2].lanes[0].cells * 0xFF if len(operands) == 3 else mask))
+        steps.append(Flow(0, operands[2].lanes[0].cells * 0xFF if len(operands) == 3 else whole_mask))
     return tuple(steps)
+
+
+def _mask_bytes(mnemonic: str, operands: Sequence[Operand]) -> int:
+    """How much of a mask has a lane to govern. LLVM leaves anything in the rest."""
+    element = next((size for pattern, size in ELEMENT_BYTES if pattern.search(mnemonic)), 1)
+    return (max(operand.size for operand in operands) // element + 7) // 8
+
+
+def _move_mask(dest: Operand, source: Operand, size: int) -> Steps:
+    """Byte by byte where the cells allow, since a mask is often moved with more bytes than it uses."""
+    if source.address is not None or dest.address is not None:
+        register = source if dest.address else dest
+        lanes, width = (register.lanes[:size], 1) if size <= 2 else ((TEMPORARY,), size)
+        if dest.address is not None:
+            gather = (Flow(register.cells, TEMPORARY.cells),) if size > 2 else ()
+            return (*gather, Store(dest.address, lanes, width))
+        assert source.address is not None
+        rest = Flow(TEMPORARY.cells if size > 2 else 0, register.cells & ~cells_of(*lanes))
+        return Load(source.address, lanes, width), rest
+    to, start = dest.cells & -dest.cells, source.cells & -source.cells
+    return tuple(Flow(start << part if part < size else 0, to << part) for part in range(3))
 
 
 def _copy(mnemonic: str, rule: Vector, operands: Sequence[Operand], cleared: int) -> Steps | None:
@@ -74,8 +99,6 @@ def _copy(mnemonic: str, rule: Vector, operands: Sequence[Operand], cleared: int
     if name == "pextrq" and dest.kind == "r" and isinstance(source.value, int):
         lane = operands[1].lanes[source.value & 1]
         return (Flow(lane.cells, dest.cells, dest=dest.lanes[0], value=lane),)
-    if name == "kmovq" and TEMPORARY.cells not in (dest.cells, source.cells):
-        return (Flow(source.cells, dest.cells, dest=dest.lanes[0], value=source.value),)
     return None
 
 
@@ -93,7 +116,7 @@ def _flow(mnemonic: str, rule: Vector, operands: Sequence[Operand], cleared: int
         sources = []
     reads = 0
     for source in sources:
-        reads |= source.cells
+        reads |= low_cells(source.cells, _MASK_BYTES[mnemonic[-1]]) if mnemonic[0] == "k" else source.cells
     return Flow(reads, ALL_FLAGS if rule is Vector.TESTS else dest.cells | cleared)
 
 
