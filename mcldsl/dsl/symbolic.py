@@ -99,8 +99,11 @@ class _Case:
             value, count = condition.args[0].args
             if count.constant is not None:
                 form = self.form(value)
-                if self.bounds(form).within(Range(-(1 << count.constant), (1 << count.constant) - 1)):
+                bounds, bit = self.bounds(form), 1 << count.constant
+                if bounds.within(Range(-bit, bit - 1)):
                     return form
+                if bounds.within(Range(0, 2 * bit - 1)):
+                    return -form + (bit - 1)
         return None
 
     def form(self, node: Node, depth: int = 0) -> Polynomial:

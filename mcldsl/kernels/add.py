@@ -13,6 +13,14 @@ def reduce_once(t: Value, p: Value | int, bits: int) -> Value:
     return narrow(select(t < p, t, t - p), bits)
 
 
+def reduce_fully(t: Value, p: int, bits: int) -> Value:
+    """t mod p in `bits` bits, with as many subtractions as the range of t asks for."""
+    while t.range.hi >= 2 * p:
+        multiple = p << (t.range.hi // p).bit_length() - 1
+        t = select(t < multiple, t, t - multiple)
+    return reduce_once(t, p, bits)
+
+
 def fp_add(x: Value, y: Value, p: Value | int, limb: int = 64) -> Value:
     """(x + y) mod p, for x, y < p. The extra limb costs nothing where the ranges show a spare bit."""
     wide = x.bit + limb

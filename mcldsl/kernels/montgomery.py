@@ -16,14 +16,14 @@ def mont(x: Value, y: Value, p: Value | int, ip: Value | int, limb: int = 64) ->
     t = Imm(0, x.bit + 2 * limb)
     for yi in split(y, limb):
         t += zext(mulUnit(x, yi), t.bit)
-        t = drop_limb(t, p, ip, limb)  # t < 2p
+        q = trunc(t, limb) * ip
+        t = drop_limb(t, p, q)  # t < 2p
     return reduce_once(t, p, x.bit)
 
 
-def drop_limb(t: Value, p: Value, ip: Value | int, limb: int = 64) -> Value:
+def drop_limb(t: Value, p: Value, q: Value) -> Value:
     """(t + q p) / 2^limb, for the one-limb q that makes the division exact."""
-    q = trunc(t, limb) * ip
-    return (t + zext(mulUnit(p, q), t.bit)) >> limb
+    return (t + zext(mulUnit(p, q), t.bit)) >> q.bit
 
 
 def redc(t: Value, p: Value | int, ip: Value | int, bits: int, limb: int = 64) -> Value:
@@ -34,6 +34,6 @@ def redc(t: Value, p: Value | int, ip: Value | int, bits: int, limb: int = 64) -
     p = as_value(p, bits)
     low = zext(trunc(t, bits), bits + 2 * limb)
     for _ in range(bits // limb):
-        low = drop_limb(low, p, ip, limb)  # low <= p at the end
+        low = drop_limb(low, p, trunc(low, limb) * ip)  # low <= p at the end
     high = trunc(zext(t, 2 * bits) >> bits, bits)
     return reduce_once(low + zext(high, low.bit), p, bits)

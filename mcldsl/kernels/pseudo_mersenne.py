@@ -1,6 +1,6 @@
 """Reduction mod p = 2^k - c, by folding the high part down: 2^k = c."""
 
-from mcldsl.dsl import Value, trunc, zext
+from mcldsl.dsl import Imm, Value, ensure, narrow, select, trunc, zext
 
 from .add import reduce_once
 
@@ -12,8 +12,15 @@ def fold(t: Value, at: int, p: int) -> Value:
 
 def reduce(t: Value, p: int, bits: int, limb: int = 64) -> Value:
     """t mod p in `bits` bits, for any t. The ranges say how many folds it takes."""
-    if t.range.hi >> bits and pow(2, bits, p) >> limb == 0:
+    k = p.bit_length()
+    c = (1 << k) - p
+    if t.range.hi < 2 * p:
+        return reduce_once(t, p, bits)
+    if t.range.hi >> (bits + limb) and pow(2, bits, p) >> limb == 0:
         t = fold(t, bits, p)  # at a limb boundary, so that nothing is shifted
-    while t.range.hi >= 2 * p:
-        t = fold(t, p.bit_length(), p)
-    return reduce_once(t, p, bits)
+    while ((t.range.hi >> k) + 2) * c > 1 << k:
+        t = fold(t, k, p)
+    # The last fold adds one c more, so that it reaches bit k exactly when p must be subtracted.
+    t = zext(trunc(t, k), t.bit) + ((t >> k) + 1) * c
+    excess = select(trunc(t >> k, 1), Imm(1 << k, t.bit), c)
+    return narrow(ensure(t - excess, below=p), bits)

@@ -25,12 +25,12 @@ class CarryFlag(Chains):
         borrow.bit.mask = borrow
         return words, borrow
 
-    def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+    def _row(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
         x, y = self._factors(total, x, y)
         lows, highs = zip(*(self.product(word, y) for word in x), strict=True)
         # Hiding the first sum keeps LLVM from merging the two chains into one that saves its flags.
         first = [w if isinstance(w, int) else self.opaque(w) for w in self.add(total, lows, len(total))]
-        return self.add(first, [0, *highs], len(total))
+        return self.add(first, [carry, *highs], len(total))
 
 
 class AArch64(CarryFlag):

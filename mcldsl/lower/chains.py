@@ -14,6 +14,12 @@ from .words import Address, Limb, Word, padded, trimmed
 _IMMEDIATE_BITS = 12
 
 
+def _is_sparse(x: Sequence[Limb]) -> bool:
+    """Whether x is a constant with at most one word that needs a multiply."""
+    constants = [word for word in x if isinstance(word, int)]
+    return len(constants) == len(x) and sum(word & (word - 1) != 0 for word in constants) <= 1
+
+
 class Chains(Scalar):
     def __init__(self, body: Body, features: frozenset[str]) -> None:
         super().__init__(body, features)
@@ -104,9 +110,13 @@ class Chains(Scalar):
             return self.compare("ult", padded(a, 1)[0], padded(b, 1)[0])
         return self.op("and", self.subtract(a, b)[1], 1)
 
-    def row(self, total: Sequence[Limb], x: Sequence[Limb], y: Limb, n: int) -> list[Limb]:
-        """The low `n` words of total + x * y."""
+    def row(self, total: Sequence[Limb], x: Sequence[Limb], y: Limb, n: int, extra: Limb = 0) -> list[Limb]:
+        """The low `n` words of total + x * y + extra."""
         x = trimmed(x[:n])
+        if extra != 0:
+            if n > 1 and all(isinstance(word, Word) for word in (y, *padded(x, 1))):
+                return self._row(padded(total, n), x, y, extra)
+            return self.add(self.row(total, x, y, n), [extra], n)
         if y in (0, 1) or not x:
             return self.add(total, x if y else [], n)
         skip = next(i for i, word in enumerate(x) if word != 0)
@@ -116,13 +126,28 @@ class Chains(Scalar):
                 *total[:skip],
                 self.op("add", total[skip], self.op("mul", *self.from_table([x[skip], y]))),
             ]
-        return total[:skip] + self._row(total[skip:], x[skip:], y)
+        if _is_sparse(x):
+            return self.add(total, self._sparse_product(x, y), n)
+        return total[:skip] + self._row(total[skip:], x[skip:], y, 0)
 
-    def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
-        """total + x * y, in as many words as `total` has."""
+    def _sparse_product(self, x: Sequence[Limb], y: Limb) -> list[Limb]:
+        """x * y for a constant x, from shifts where it can. Halves that do not meet need no chain."""
+        lows: list[Limb] = []
+        highs: list[Limb] = [0]
+        for word in x:
+            if isinstance(word, int) and word > 1 and word & (word - 1) == 0:
+                shift = word.bit_length() - 1
+                low, high = self.op("shl", y, shift), self.op("lshr", y, self.bits - shift)
+            else:
+                low, high = self.product(*self.from_table([word, y]))
+            lows.append(low)
+            highs.append(high)
+        return self.add(lows, highs, len(highs))
+
+    def _row(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
+        """total + x * y + carry, in as many words as `total` has."""
         x, y = self._factors(total, x, y)
         words: list[Limb] = []
-        carry: Limb = 0
         for before, word in zip(total, x, strict=False):
             low, high = self.product(word, y)
             low, first = self._add_word(low, before)

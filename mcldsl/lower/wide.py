@@ -57,8 +57,23 @@ class Wide:
     # Add, subtract and multiply
 
     def fused(self, node: Node) -> list[Node]:
-        """The operand of an add that is lowered as its rows: the nodes from it down to the product."""
-        for operand in reversed(node.args) if node.op == "add" and node.lanes == 1 else ():
+        """The operand of an add that is lowered as its rows: the nodes from it down to the product.
+
+        One more word can go into the first row for nothing, so the first of them may be an add too.
+        """
+        if node.op != "add" or node.lanes > 1:
+            return []
+        inner, word = node.args
+        if path := self._path_to_product(node):
+            return path
+        if inner.op == "add" and 0 <= word.range.lo <= word.range.hi <= self.cpu.ones:
+            path = self._path_to_product(inner)
+            if path and self.demand.users[inner.serial] == 1 and _is_clean(inner) and _is_clean(node):
+                return [inner, *path]
+        return []
+
+    def _path_to_product(self, total: Node) -> list[Node]:
+        for operand in reversed(total.args):
             path = [operand]
             while path[-1].op == "zext":
                 path.append(path[-1].args[0])
@@ -82,8 +97,12 @@ class Wide:
         if node.op == "mul":
             words = self._multiply(x, y, length)
         elif path := self.fused(node):
+            extra: Limb = 0
+            most = 0
+            if path[0].op == "add":
+                extra, most, (x, y), path = self.of(y)[0], y.range.hi, x.args, path[1:]
             other = x if path[0] is y else y
-            words = self._rows(self.of(other), ranges.unsigned(other).hi, path[-1].args, length)
+            words = self._rows(self.of(other), most + ranges.unsigned(other).hi, path[-1].args, length, extra)
         elif length == 1:
             words = [cpu.op(node.op, self.of(x)[0], self.of(y)[0])]
         elif node.op == "add":
@@ -120,15 +139,17 @@ class Wide:
             return padded([low, high], n, self._sign(high) if n > 2 else 0)
         return self._signed_rows(a, b, (bounds[0].lo < 0, bounds[1].lo < 0), n)
 
-    def _rows(self, total: Sequence[Limb], most: int, factors: Sequence[Node], n: int) -> list[Limb]:
-        """total + x * y for total <= most, with each row only as long as the ranges let it grow."""
+    def _rows(
+        self, total: Sequence[Limb], most: int, factors: Sequence[Node], n: int, extra: Limb = 0
+    ) -> list[Limb]:
+        """total + extra + x * y for total + extra <= most. A row is only as long as the ranges let it grow."""
         cpu = self.cpu
         x, y = sorted(factors, key=lambda factor: -cpu.count(ranges.unsigned(factor).hi.bit_length()))
         words = padded(total, n)
-        for i, word in enumerate(trimmed(self.of(y)[:n])):
+        for i, word in enumerate(trimmed(self.of(y)[:n]) or [0]):
             so_far = min(ranges.unsigned(y).hi, (1 << cpu.bits * (i + 1)) - 1)
             end = min(n, cpu.count((most + ranges.unsigned(x).hi * so_far).bit_length()))
-            words[i:end] = cpu.row(words[i:end], self.of(x), word, end - i)
+            words[i:end] = cpu.row(words[i:end], self.of(x), word, end - i, 0 if i else extra)
         return words
 
     def _signed_rows(self, a: list[Limb], b: list[Limb], signs: tuple[bool, bool], n: int) -> list[Limb]:

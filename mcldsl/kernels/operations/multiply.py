@@ -1,28 +1,43 @@
-"""mul and sqr."""
+"""mul and sqr, unrolled. Those of more limbs are in `multiply_long`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from mcldsl.dsl import Imm, Value, mul_wide
 
-from .. import pseudo_mersenne
+from .. import pseudo_mersenne, rounds, schedules
 from ..contract import Operation, Variant, X, Y, Z
 from ..layout import Layout
-from ..montgomery import mont, redc
+from ..montgomery import mont
+from ..rounds import Round
+
+MOST_UNROLLED_LIMBS = 16
 
 OPERATIONS = [
     Operation("mul", (Z, X, Y), "z = x * y mod p", lambda f, x, y: x * y),
     Operation("sqr", (Z, X), "z = x * x mod p", lambda f, x: x * x),
 ]
 
-
-def _interleaved(f: Layout, x: Value, y: Value) -> Value:
-    return _in_form(f, mont(x, y, f.p, f.ip, f.limb))
-
-
-def _separate(f: Layout, x: Value, y: Value) -> Value:
-    return _in_form(f, redc(mul_wide(x, y), f.p, f.ip, f.width, f.limb))
+Rounds = Callable[[Layout], Sequence[Round]]
+Kernel = Callable[[Layout, Value, Value], Value]
 
 
-def _in_form(f: Layout, t: Value) -> Value:
-    """Plain form has no factor of R for a Montgomery product to remove, so a second one puts it back."""
+def folds(f: Layout) -> bool:
+    """Whether the limbs are plain, and p = 2^k - c for a c of at most half the bits."""
+    return not f.montgomery and ((1 << f.modulus.bits) - f.p).bit_length() < f.modulus.bits // 2
+
+
+def _unrolled(f: Layout) -> bool:
+    return f.limbs <= MOST_UNROLLED_LIMBS
+
+
+def _montgomery(f: Layout) -> bool:
+    return f.montgomery and _unrolled(f)
+
+
+def _classic(f: Layout, x: Value, y: Value) -> Value:
+    t = mont(x, y, f.p, f.ip, f.limb)
+    # Plain form has no factor of R for a Montgomery product to remove, so a second one puts it back.
     return t if f.montgomery else mont(t, Imm(pow(4, f.width, f.p), f.width), f.p, f.ip, f.limb)
 
 
@@ -30,15 +45,59 @@ def _folded(f: Layout, x: Value, y: Value) -> Value:
     return pseudo_mersenne.reduce(mul_wide(x, y), f.p, f.width, f.limb)
 
 
-def _folds(f: Layout) -> bool:
-    return not f.montgomery and ((1 << f.modulus.bits) - f.p).bit_length() <= f.modulus.bits // 2
+def _interleaved(plan: Rounds) -> Kernel:
+    def kernel(f: Layout, x: Value, y: Value) -> Value:
+        if x is y and f.spare_bits:
+            return schedules.interleaved_square(f, x, plan(f))
+        return schedules.interleaved(f, x, y, plan(f))
 
+    return kernel
+
+
+def _separate(plan: Rounds) -> Kernel:
+    return lambda f, x, y: schedules.separate(f, mul_wide(x, y), plan(f))
+
+
+def _sparse_rounds(f: Layout) -> Sequence[Round]:
+    return rounds.exact_rounds(f, rounds.by_difference)
+
+
+def _signs_save(f: Layout) -> int:
+    """The multiplies that a round saves by taking p as a difference."""
+    constant = rounds.row_constant(f)
+    signed = sum(rounds.multiplies(part, f.limb) for part in rounds.signed_limbs(constant, f.limb))
+    return rounds.multiplies(constant, f.limb) - signed
+
+
+def _both(name: str, kernel: Kernel, ranks: tuple[int, int] = (0, 0), **options: Any) -> list[Variant]:
+    """The variants of mul and of sqr. Unless told otherwise, they apply to unrolled Montgomery form."""
+    options.setdefault("applies", _montgomery)
+    return [
+        Variant("mul", name, kernel, rank=ranks[0], **options),
+        Variant("sqr", name, lambda f, x: kernel(f, x, x), rank=ranks[1], **options),
+    ]
+
+
+_INTERLEAVED, _SEPARATE = _interleaved(rounds.jumping_rounds), _separate(rounds.jumping_rounds)
+_ONE_CHAIN: dict[str, Any] = {"needs": ("mulx",), "avoids": ("adx",)}
 
 VARIANTS = [
-    Variant("mul", "interleaved", _interleaved, rank=1),
-    Variant("mul", "separate", _separate),
-    Variant("mul", "folded", _folded, applies=_folds, rank=2),
-    Variant("sqr", "interleaved", lambda f, x: _interleaved(f, x, x)),
-    Variant("sqr", "separate", lambda f, x: _separate(f, x, x), rank=1),
-    Variant("sqr", "folded", lambda f, x: _folded(f, x, x), applies=_folds, rank=2),
+    *_both("folded", _folded, (9, 9), applies=lambda f: folds(f) and _unrolled(f)),
+    *_both(
+        "sparse", _separate(_sparse_rounds), (0, 0), applies=lambda f: _montgomery(f) and _signs_save(f) > 0
+    ),
+    *_both(
+        "sparse_interleaved",
+        _interleaved(_sparse_rounds),
+        (0, 0),
+        applies=lambda f: _montgomery(f) and _signs_save(f) > 0,
+    ),
+    *_both("interleaved", _INTERLEAVED, (4, 3)),
+    *_both("separate", _SEPARATE, (3, 4)),
+    *_both("classic", _classic, (1, 1), applies=_unrolled),
+    *_both("separate_exact", _separate(rounds.exact_rounds)),
+    *_both("paired", _separate(rounds.paired_rounds)),
+    *_both("columns", schedules.by_columns),
+    *_both("interleaved_one_chain", _INTERLEAVED, **_ONE_CHAIN),
+    *_both("separate_one_chain", _SEPARATE, **_ONE_CHAIN),
 ]

@@ -44,7 +44,7 @@ class X86(Chains):
     def operand(self, word: Limb) -> str:
         if isinstance(word, int):
             return super().operand(word)
-        if word in self._run.loaded and not self._run.has_store:
+        if self._loads_before_run(word):
             return super().operand(super().load(self._run.loaded[word].address, 8))
         if word in self._run.made:
             self.fence()
@@ -63,7 +63,11 @@ class X86(Chains):
         return self._frame.assemble(self._runs)
 
     def _ours(self, *words: Limb) -> bool:
-        return self.secret or any(word in self._run.made for word in words)
+        return self.secret or any(w in self._run.made and not self._loads_before_run(w) for w in words)
+
+    def _loads_before_run(self, word: Limb) -> bool:
+        """Whether LLVM can load a word for itself, without waiting for the run."""
+        return word in self._run.loaded and not self._run.has_store
 
     def _emit(self, instruction: Instruction) -> None:
         self._run.append(instruction)
@@ -90,7 +94,7 @@ class X86(Chains):
     def _from_flags(self, condition: str) -> Word:
         bit = self._new()
         reads = CARRY if condition == "b" else FLAGS
-        self._emit(Instruction(f"set{condition} {{d:8}}\nmovzbl {{d:8}}, {{d:32}}", (bit,), reads=reads))
+        self._emit(Instruction(f"movl $$0, {{d:32}}\nset{condition} {{d:8}}", (bit,), reads=reads))
         self._in_flags[bit] = condition
         return bit
 
@@ -181,9 +185,7 @@ class X86(Chains):
         return Place(address, self._bases[address.pointer])
 
     def load(self, address: Address, size: int) -> Limb:
-        if not self.secret:
-            if self._run.has_store:
-                self.fence()
+        if size < 8 and not self.secret and not self._run.has_store:
             return super().load(address, size)
         out = self._new()
         text = f"{_NARROW_LOADS[size]} {{m}}, {{d:32}}" if size < 8 else ""
@@ -214,29 +216,35 @@ class X86(Chains):
     def _clear_flags(self) -> None:
         self._emit(Instruction("xorl {d:32}, {d:32}", (self._new(),), writes=FLAGS))
 
-    def _row(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+    def _row(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
         if isinstance(y, int):
             y = self._one("", y, writes=0)
         if "mulx" not in self.features:
-            return self._row_with_mul(total, x, y)
+            return self._row_with_mul(total, x, y, carry)
         if "adx" in self.features and len(x) > 1 and trimmed(total):
-            return self._row_with_two_chains(total, x, y)
-        return self.add(total, self._row_alone(x, y), len(total))
+            return self._row_with_two_chains(total, x, y, carry)
+        return self.add(total, self._row_alone(x, y, carry), len(total))
 
-    def _row_alone(self, x: list[Limb], y: Limb) -> list[Limb]:
-        """x * y. mulx leaves the flags alone, so one chain joins the halves as they come."""
-        low, carry = self._times(x[0], y)
-        words = [low]
-        for word in x[1:]:
+    def _row_alone(self, x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
+        """x * y + carry. mulx leaves the flags alone, so one chain joins the halves as they come."""
+        words: list[Limb] = []
+        mnemonic = "add"
+        for word in [*x, 0]:
             low, high = self._times(word, y)
-            words.append(self._two("adc" if len(words) > 1 else "add", carry, low))
+            if mnemonic == "add" and 0 in (low, carry):
+                words.append(carry if low == 0 else low)
+            else:
+                words.append(self._two(mnemonic, carry, low))
+                mnemonic = "adc"
             carry = high
-        return [*words, self._two("adc", carry, 0) if len(x) > 1 else carry]
+        return words
 
-    def _row_with_two_chains(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+    def _row_with_two_chains(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
         """The low halves go up the overflow flag's chain, and the high halves up the carry flag's."""
         words = list(total)
         self._clear_flags()
+        if carry != 0:
+            words[0] = self._two("adcx", words[0], carry)
         for i, word in enumerate(padded(x, len(words))):
             low, high = self._times(word, y)
             words[i] = self._two("adox", words[i], low)
@@ -244,13 +252,12 @@ class X86(Chains):
                 words[i + 1] = self._two("adcx", words[i + 1], high)
         return words
 
-    def _row_with_mul(self, total: list[Limb], x: list[Limb], y: Limb) -> list[Limb]:
+    def _row_with_mul(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
         words: list[Limb] = []
-        carry: Limb = 0
         for before, word in zip(total, x, strict=False):
             low, high = self._times(word, y)
             for addend in (before, carry):
-                low, high = self.add([low, high], [addend], 2)
+                low, high = self.add([addend, high], [low], 2)
             words.append(low)
             carry = high
         return words + self.add(total[len(x) :], [carry], len(total) - len(x))

@@ -1,0 +1,91 @@
+"""mul and sqr in loops, for moduli too long to unroll."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from mcldsl.dsl import Value, alloca, assume, loadN
+
+from .. import pseudo_mersenne
+from ..across_lanes import mont_across_lanes
+from ..contract import ELEMENT, Variant
+from ..layout import Layout
+from ..long_karatsuba import karatsuba
+from ..tiles import LongMontgomery, Tiling
+from .multiply import folds
+
+if TYPE_CHECKING:
+    from ..field import FieldCode
+
+Product = Callable[[Tiling, Value, Value, Value], None]
+
+
+def _schoolbook(tiling: Tiling, t: Value, x: Value, y: Value) -> None:
+    if x is y:
+        tiling.square(t, x)
+    else:
+        tiling.product(t, x, y)
+
+
+def _tiled(product: Product, parts: int, code: FieldCode, z: Value, x: Value, y: Value | None = None) -> None:
+    f = code.layout
+    tiling = Tiling.covering(f.limbs, f.limb, parts)
+
+    def multiply(t: Value, x: Value, y: Value | None) -> None:
+        padded = tiling.padded(x, f.limbs)
+        product(tiling, t, padded, padded if y is None else tiling.padded(y, f.limbs))
+
+    def mont(x: Value, y: Value | None) -> None:
+        work = LongMontgomery(tiling, f.limbs)
+        multiply(work.t, x, y)
+        ELEMENT.write(f, work.reduced(code.constant("p", f.p), f.ip), z)
+
+    if folds(f):
+        t = alloca(f.limb, 2 * tiling.limbs)
+        multiply(t, x, y)
+        whole = assume(loadN(t, 2 * f.limbs), below=(f.p - 1) ** 2 + 1)
+        ELEMENT.write(f, pseudo_mersenne.reduce(whole, f.p, f.width, f.limb), z)
+        return
+    mont(x, y)
+    if not f.montgomery:  # there was no factor of R to remove, so put it back
+        mont(z, code.constant("r_squared", pow(4, f.width, f.p)))
+
+
+def _long(f: Layout) -> bool:
+    return f.limbs > 8
+
+
+def _spreads(f: Layout) -> bool:
+    return f.montgomery and f.limb == 64 and _long(f)
+
+
+def _karatsuba_pays(f: Layout) -> bool:
+    return f.limbs >= 32 and Tiling.covering(f.limbs, parts=2).limbs <= 1.03 * Tiling.covering(f.limbs).limbs
+
+
+VARIANTS = [
+    *(
+        Variant(
+            name, "tiles", functools.partial(_tiled, _schoolbook, 1), on_memory=True, applies=_long, rank=-3
+        )
+        for name in ("mul", "sqr")
+    ),
+    Variant(
+        "mul",
+        "karatsuba",
+        functools.partial(_tiled, karatsuba, 2),
+        on_memory=True,
+        applies=_long,
+        favoured=_karatsuba_pays,
+        rank=-2,
+    ),
+    *(
+        Variant(name, "across_lanes", kernel, applies=_spreads, needs=("ifma",), rank=-1)
+        for name, kernel in (
+            ("mul", lambda f, x, y: mont_across_lanes(x, y, f.p)),
+            ("sqr", lambda f, x: mont_across_lanes(x, x, f.p)),
+        )
+    ),
+]
