@@ -8,22 +8,39 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .api import write
+    from .runtime.array import Array
+    from .runtime.element import Element
+    from .runtime.field import Field, Ring
+    from .runtime.formula import loop
     from .runtime.loading import load
 
 __all__ = [
+    "Array",
     "CheckError",
+    "Element",
+    "Field",
     "InputError",
     "McldslError",
     "ModulusError",
+    "Ring",
     "ToolchainError",
     "TraceError",
     "__version__",
     "load",
+    "loop",
     "write",
 ]
 
 # Each is imported on first use, so that a program pays only for what it needs.
-_HOMES = {"load": "runtime.loading", "write": "api"}
+_HOMES = {
+    "Array": "runtime.array",
+    "Element": "runtime.element",
+    "Field": "runtime.field",
+    "Ring": "runtime.field",
+    "load": "runtime.loading",
+    "loop": "runtime.formula",
+    "write": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import itertools
+import os
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,16 +13,21 @@ from typing import Any
 from ..errors import ToolchainError
 from ..toolchain.llvm import binding
 
-_lock = threading.Lock()
+# Held while compiling or linking. A fork waits for it, so that no child inherits LLVM in mid-call.
+lock = threading.RLock()
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
 _numbers = itertools.count()
-_loaded: list[
-    Any
-] = []  # never unloaded: an address may be held anywhere, also by a thread that is in the code
+# Never unloaded: an address may be held anywhere, also by a thread that is in the code.
+_loaded: list[Any] = []
 
 
 @functools.cache
 def _engine() -> Any:
-    return binding().create_lljit_compiler(use_jit_link=True)
+    engine = binding().create_lljit_compiler(use_jit_link=True)
+    # Objects with native slots are still being freed while the interpreter shuts down.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((engine, _loaded)))
+    return engine
 
 
 def link(
@@ -28,7 +35,7 @@ def link(
 ) -> dict[str, int]:
     """The addresses of `symbols`. The objects can refer to nothing outside but `imports`."""
     names = list(symbols)
-    with _lock:
+    with lock:
         builder = binding().JITLibraryBuilder()
         for content in objects:
             builder.add_object_img(content)

@@ -1,0 +1,63 @@
+"""What prime fields, rings and extensions share: making elements, and calling native code on them."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, TypeVar
+
+from .code import Code
+from .native import Kind, call, call_released, new
+
+E = TypeVar("E")
+
+_HEAVY = frozenset({"inv", "pow"})
+
+
+class Domain(Generic[E]):
+    _prefix = ""  # of its operations in the catalogue
+
+    def _set_up(self, code: Code, element_type: type[E], words: int) -> None:
+        self._code = code
+        self._size = 8 * words
+        self._kind = Kind(self, element_type, words)
+        self._zero = self._from_stored(bytes(self._size))
+
+    def _from_stored(self, limbs: object) -> E:
+        """An element with a copy of these limbs: `_size` bytes, in the field's own form and fully reduced."""
+        element: E = new(self._kind.address, limbs)
+        return element
+
+    def _blank(self) -> E:
+        """A new element for native code to write, before anything else can see it."""
+        element: E = new(self._kind.address, self._zero)
+        return element
+
+    def _function(self, name: str) -> int:
+        return self._code[self._prefix + name]
+
+    def _apply(self, name: str, *arguments: object) -> E:
+        result = self._blank()
+        (call_released if name in _HEAVY else call)(self._function(name), result, *arguments)
+        return result
+
+    def _slot(self, name: str, *operands: E) -> E:
+        """As `_apply`, and from now on the native slot does this operation itself."""
+        self._kind.set(**{name: self._function(name)})
+        return self._apply(name, *operands)
+
+    def _spread(self, values: Any) -> Any:
+        """The array for a NumPy operand, or NotImplemented."""
+        return NotImplemented
+
+    def _need_prime(self, what: str) -> None:
+        if not self._code.modulus.is_prime:
+            raise ValueError(f"{what} needs a prime modulus, and that of {self!r:.80} is composite")
+
+    @property
+    def zero(self) -> E:
+        return self._zero
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self

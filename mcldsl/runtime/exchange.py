@@ -1,0 +1,176 @@
+"""Between the rows of an array and bytes, NumPy integers or Python ints, a block at a time."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from . import storage
+from .element import Element
+from .native import stored
+from .storage import Mask, Rows
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+    from .field import Ring
+
+_BLOCK_BYTES = 1 << 18
+
+
+def blocks(field: Ring, n: int) -> Iterator[slice]:
+    """Parts so small that their temporaries stay in the cache, and add nothing to the peak of memory."""
+    size = _BLOCK_BYTES // field._size
+    return (slice(start, min(start + size, n)) for start in range(0, n, size))
+
+
+def _below_modulus(field: Ring, plain: Rows) -> Mask:
+    below = np.zeros(len(plain), np.bool_)
+    for column, limb in zip(plain.T, np.frombuffer(field._limbs(field._p), np.uint64), strict=True):
+        below = (column < limb) | ((column == limb) & below)
+    return below
+
+
+def _from_canonical(field: Ring, plain: Rows, first: int) -> Rows:
+    below = _below_modulus(field, plain)
+    if not below.all():
+        index = first + int(below.argmin())
+        raise ValueError(f"the value at index {index} is not canonical: it is not below the modulus")
+    return storage.from_plain(field, plain)
+
+
+def from_bytes(field: Ring, data: Buffer, big: bool) -> Rows:
+    view = memoryview(data)  # which also keeps the buffer from being resized
+    if view.nbytes % field.nbytes:
+        raise ValueError(f"{view.nbytes} bytes are not a whole number of {field.nbytes}-byte elements")
+    source = np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8).reshape(-1, field.nbytes)
+    rows = storage.empty(field, len(source))
+    for part in blocks(field, len(rows)):
+        padded = np.zeros((part.stop - part.start, field._size), np.uint8)
+        padded[:, _digits(field, big)] = source[part]
+        rows[part] = _from_canonical(field, _reversed(padded) if big else padded.view(np.uint64), part.start)
+    return rows
+
+
+def to_bytes(field: Ring, rows: Rows, big: bool) -> bytes:
+    def encode(part: slice) -> bytes:
+        plain = storage.to_plain(field, rows[part]).astype(np.uint64, copy=False)
+        return (_reversed(plain) if big else plain).view(np.uint8)[:, _digits(field, big)].tobytes()
+
+    return b"".join(map(encode, blocks(field, len(rows))))
+
+
+def _digits(field: Ring, big: bool) -> slice:
+    """Where an element's bytes lie among those of its limbs."""
+    return slice(-field.nbytes, None) if big else slice(field.nbytes)
+
+
+def _reversed(rows: Rows) -> Rows:
+    """Each row with its bytes in the opposite order."""
+    return rows.view(">u8")[:, ::-1].astype(np.uint64, order="C")
+
+
+def from_numpy(field: Ring, values: Rows) -> Rows:
+    """A vector of integers is reduced. A matrix holds limbs, which must be canonical."""
+    limbs = field._size // 8
+    if values.dtype.kind not in "iub":
+        raise TypeError(f"an array is made from integers, not from {values.dtype}")
+    holds_limbs = values.shape[1:] == (limbs,) and (values.dtype.kind, values.itemsize) == ("u", 8)
+    if values.ndim != 1 and not holds_limbs:
+        raise ValueError(
+            f"an array is made from a vector of integers, or from uint64 limbs of shape (n, {limbs}), "
+            f"not from {values.dtype} of shape {values.shape}"
+        )
+    rows = storage.empty(field, len(values))
+    for part in blocks(field, len(rows)):
+        if holds_limbs:
+            rows[part] = _from_canonical(field, values[part].astype(np.uint64, order="C"), part.start)
+        else:
+            rows[part] = _from_words(field, values[part])
+    return rows
+
+
+def _from_words(field: Ring, values: Rows) -> Rows:
+    negative = values < 0
+    magnitude = values.astype(np.uint64)
+    np.negative(magnitude, out=magnitude, where=negative)
+    plain = np.zeros((len(values), field._size // 8), np.uint64)
+    plain[:, 0] = magnitude % np.uint64(field._p) if field.bits <= 64 else magnitude
+    rows = storage.from_plain(field, plain)
+    if negative.any():
+        negated = np.empty_like(rows)
+        storage.run(field._code[storage.operation(field, "neg_batch")], [negated], [rows], 1)
+        np.copyto(rows, negated, where=negative[:, None])
+    return rows
+
+
+def from_iterable(field: Ring, values: Iterable[Any]) -> Rows:
+    items, n = iter(values), 0
+    rows = storage.empty(field, operator.length_hint(values))
+    while block := list(itertools.islice(items, _BLOCK_BYTES // max(field._size, 64))):
+        if n + len(block) > len(rows):
+            rows.resize((n + len(block) + n // 4, rows.shape[1]), refcheck=False)  # no view of it exists
+        rows[n : n + len(block)] = _from_list(field, block, n)
+        n += len(block)
+    rows.resize((n, rows.shape[1]), refcheck=False)
+    return rows
+
+
+def _from_list(field: Ring, block: list[Any], first: int) -> Rows:
+    def limbs(pieces: Iterable[bytes]) -> Rows:
+        return np.frombuffer(bytearray().join(pieces), np.uint64).reshape(len(block), -1)
+
+    types = set(map(type, block))
+    if types == {Element}:
+        return storage.from_elements(field, limbs(map(stored, map(field, block))))
+    if types != {int}:
+        block = [_number(field, value, index) for index, value in enumerate(block, first)]
+    p, size = field._p, field._size
+    if size == 8:
+        return storage.from_plain(field, np.array([value % p for value in block], np.uint64)[:, None])
+    return storage.from_plain(field, limbs([(value % p).to_bytes(size, "little") for value in block]))
+
+
+def _number(field: Ring, value: Any, index: int) -> int:
+    if type(value) is Element:
+        return int(field(value))
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(
+            f"the item at index {index} is of type {type(value).__name__}, not an integer"
+        ) from None
+
+
+def to_ints(field: Ring, rows: Rows) -> list[int]:
+    numbers: list[int] = []
+    for part in blocks(field, len(rows)):
+        plain = storage.to_plain(field, rows[part])
+        if field._size == 8:
+            numbers += plain.ravel().tolist()
+        else:
+            numbers += map(int.from_bytes, plain.view(f"V{field._size}").ravel().tolist(), _LITTLE)
+    return numbers
+
+
+_LITTLE = itertools.repeat("little")
+
+
+def random(field: Ring, n: SupportsIndex) -> Rows:
+    """By rejection. Limbs that are uniform below the modulus are a uniform element in either form."""
+    rows = storage.empty(field, storage.length(n))
+    spare = np.uint64(8 * field._size - field.bits)
+    for part in blocks(field, len(rows)):
+        start = part.start
+        while wanted := part.stop - start:
+            drawn = np.frombuffer(bytearray(os.urandom(wanted * field._size)), np.uint64).reshape(wanted, -1)
+            drawn[:, -1] >>= spare
+            kept = drawn[_below_modulus(field, drawn)]
+            rows[start : start + len(kept)] = kept
+            start += len(kept)
+    return rows

@@ -1,0 +1,20 @@
+"""The layouts on which the native slots and the Python that loads them agree."""
+
+from ..expression import MAX_BITS
+
+HEADER = object.__basicsize__  # an object's type is the last word of its header
+LIMBS_OFFSET = HEADER + 8
+MAX_WORDS = 2 * MAX_BITS // 64  # of an element of a quadratic extension
+MAX_ARGUMENTS = 64
+BINARY = ("add", "sub", "mul")
+
+# The words of a field's table. An int below `limit` becomes an element through `enter(z, z, factor)`, or as
+# it is if there is no factor. An operation is null until it has been compiled.
+KIND_FIELDS = ("owner", "type", "words", "limit", "factor", "enter", *BINARY, "neg")
+
+# From CPython's typeslots.h, object.h and methodobject.h.
+NUMBER_SLOTS = {"add": 7, "mul": 29, "neg": 30, "sub": 36}
+TP_ALLOC, TP_DEALLOC, TP_RICHCOMPARE, TP_GETSET = 47, 52, 67, 73
+PY_EQ, PY_NE = 2, 3
+TYPE_FLAGS = 1 << 18 | 1 << 7  # HAVE_VERSION_TAG and DISALLOW_INSTANTIATION; not BASETYPE
+METH_O, METH_FASTCALL = 0x08, 0x80

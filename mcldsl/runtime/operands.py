@@ -1,0 +1,38 @@
+"""What elements and arrays have in common: which operands they take, and how they raise to a power."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import Any, Literal
+
+ByteOrder = Literal["big", "little"]
+
+# A smaller exponent, such as 5 or 65537, is taken to be public: its bits choose the products.
+PUBLIC_EXPONENTS = 1 << 17
+
+
+def integer(value: Any) -> int | None:
+    """The value of an int, a NumPy integer, an mpz or the like. None for anything else."""
+    if not hasattr(type(value), "__index__") or is_ndarray(value):
+        return None
+    return operator.index(value)
+
+
+def is_ndarray(value: object) -> bool:
+    """Whether it is a NumPy array that is not a scalar. There is none until something imports NumPy."""
+    return (
+        isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ())) and getattr(value, "ndim", 0) > 0
+    )
+
+
+def exponent_bytes(exponent: int) -> bytes:
+    """Padded to 32-bit words, so that the time of a power hardly ever shows a secret's leading zeros."""
+    return exponent.to_bytes(4 * -(-exponent.bit_length() // 32), "big")
+
+
+def check_byteorder(byteorder: object) -> bool:
+    """Whether it is big-endian."""
+    if byteorder not in ("big", "little"):
+        raise ValueError(f"byteorder must be 'big' or 'little', not {byteorder!r:.40}")
+    return byteorder == "big"

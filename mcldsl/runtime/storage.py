@@ -1,0 +1,123 @@
+"""How arrays are held: as the rows of a two-dimensional NumPy array, one row for each element.
+
+Below 2^32, a row is one uint16 or uint32 that holds the plain integer. Otherwise it is the element's limbs.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+import numpy.typing as npt
+
+from . import chunks
+from .native import call_released, stored
+
+if TYPE_CHECKING:
+    from .element import Element
+    from .field import Ring
+
+Rows = npt.NDArray[Any]
+Mask = npt.NDArray[np.bool_]
+
+
+def is_narrow(field: Ring) -> bool:
+    return field._p < 1 << 32
+
+
+def operation(field: Ring, name: str) -> str:
+    """The catalogue's name for a batch operation on this field's rows."""
+    return f"narrow_{name}" if is_narrow(field) else name
+
+
+def word(field: Ring) -> type[np.unsignedinteger[Any]]:
+    return np.uint16 if field._p < 1 << 16 else np.uint32 if is_narrow(field) else np.uint64
+
+
+def product_ns(field: Ring) -> float:
+    return 0.4 if is_narrow(field) else chunks.product_ns(field._size // 8)
+
+
+def empty(field: Ring, n: int) -> Rows:
+    return np.empty((n, field._size // 8), word(field))
+
+
+def length(n: SupportsIndex) -> int:
+    count = operator.index(n)
+    if count < 0:
+        raise ValueError(f"an array cannot have {count} elements")
+    return count
+
+
+def zeros(field: Ring, n: SupportsIndex) -> Rows:
+    return np.zeros((length(n), field._size // 8), word(field))
+
+
+def row(element: Element) -> Rows:
+    """The rows of an array of just this element."""
+    if is_narrow(element.field):
+        return np.array([[int(element)]], word(element.field))
+    return np.frombuffer(stored(element), np.uint64)[None]
+
+
+def element(field: Ring, one_row: Rows) -> Element:
+    return field._from_int(one_row.item()) if is_narrow(field) else field._from_stored(one_row.tobytes())
+
+
+def stretch(rows: Rows, n: int) -> Rows:
+    """Broadcast one row to `n`, without copying it."""
+    return rows if len(rows) == n else np.broadcast_to(rows, (n, *rows.shape[1:]))
+
+
+def common_length(*lengths: int) -> int:
+    """As in NumPy, a length of 1 goes with any other."""
+    others = list(dict.fromkeys(n for n in lengths if n != 1))
+    if len(others) > 1:
+        raise ValueError(f"the arrays have different lengths: {others[0]} and {others[1]}")
+    return others[0] if others else 1
+
+
+def run(
+    function: int, outputs: Sequence[Rows], inputs: Sequence[Rows], item_ns: float, *extra: object
+) -> None:
+    """`function(*outputs, *inputs, *extra, count)` on one chunk after another.
+
+    All have one length. The outputs are contiguous. An input that is not, such as a strided or a stretched
+    view, is gathered one chunk at a time.
+    """
+
+    def task(part: slice) -> None:
+        sources = [np.ascontiguousarray(rows[part]) for rows in inputs]
+        call_released(function, *[rows[part] for rows in outputs], *sources, *extra, part.stop - part.start)
+
+    chunks.run(task, len(outputs[0]), item_ns)
+
+
+def _scaled(field: Ring, limbs: Rows, factor: bytes | None) -> Rows:
+    if factor:
+        run(field._code["scale_batch"], [limbs], [limbs], chunks.product_ns(limbs.shape[1]), factor)
+    return limbs
+
+
+def from_plain(field: Ring, plain: Rows) -> Rows:
+    """Rows for integers below the modulus, as unsigned little-endian limbs. It may overwrite those."""
+    if is_narrow(field):
+        return plain.astype(word(field), copy=False)
+    return _scaled(field, plain, field._entering)
+
+
+def to_plain(field: Ring, rows: Rows) -> Rows:
+    """A new array of the integers that these rows mean."""
+    return _scaled(field, rows.copy(order="C"), None if is_narrow(field) else field._leaving)
+
+
+def to_elements(field: Ring, rows: Rows) -> Rows:
+    """The rows as C's `fp_t`, which only narrow ones are not already."""
+    return _scaled(field, rows.astype(np.uint64, order="C"), field._entering) if is_narrow(field) else rows
+
+
+def from_elements(field: Ring, limbs: Rows) -> Rows:
+    """The reverse of `to_elements`. It may overwrite its argument, which is contiguous."""
+    return _scaled(field, limbs, field._leaving).astype(word(field)) if is_narrow(field) else limbs
