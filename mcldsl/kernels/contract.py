@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mcldsl.dsl import Int, IntPtr, Library, Value, assume, ensure, loadN, storeN, zext
+from mcldsl.dsl import Int, IntPtr, Library, Value, assume, ensure, getelementptr, loadN, storeN, zext
 
 from .layout import Layout
 
@@ -81,6 +81,97 @@ class Residue(Element):
         return stored
 
 
+class Wide(Kind):
+    """A pointer to a double-width value: any integer below p R, which stands for a sum of products."""
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        ctype = f"{library.name}_wide_t"
+        if ctype not in library.structs:
+            held = f"x * 2^{2 * layout.width}" if layout.montgomery else "x"
+            doc = (
+                f"The element x before its reduction: an integer congruent to {held}, {self.promise(layout)}."
+            )
+            library.struct(ctype, "uint64_t", "limb", 2 * layout.limbs, doc)
+        return IntPtr(layout.limb, name=name, ctype=ctype, const=const)
+
+    def bits(self, layout: Layout) -> int:
+        return 2 * layout.width
+
+    def read(self, layout: Layout, arg: Value) -> Value:
+        return assume(loadN(arg, 2 * layout.limbs), below=layout.p << layout.width)
+
+    def write(self, layout: Layout, value: Value, arg: Value) -> None:
+        storeN(ensure(value, below=layout.p << layout.width), arg)
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        """One of the many integers that mean this."""
+        return int(meaning) * layout.one**2 % (layout.p << layout.width)
+
+    def decode(self, layout: Layout, stored: int) -> Any:
+        return layout.decode(layout.decode(stored))
+
+    def promise(self, layout: Layout) -> str:
+        return f"below p * 2^{layout.width}"
+
+
+class Pair(Kind):
+    """A pointer to an element c0 + c1 u of the quadratic extension. It means (c0, c1)."""
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        ctype = f"{library.name}_ext2_t"
+        if ctype not in library.structs:
+            square = layout.u_squared
+            library.struct(ctype, f"{library.name}_t", "c", 2, f"c[0] + c[1] * u, where u^2 = {square}.")
+            if square.bit_length() < 64:
+                library.define(f"{library.name.upper()}_EXT2_NONRESIDUE", square)
+        return IntPtr(layout.limb, name=name, ctype=ctype, const=const)
+
+    def bits(self, layout: Layout) -> int:
+        return 2 * layout.width
+
+    def halves(self, layout: Layout, arg: Value) -> tuple[Value, Value]:
+        """Pointers to c0 and c1."""
+        return arg, getelementptr(arg, layout.limbs)
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        return Array(ELEMENT).encode(layout, meaning)
+
+    def decode(self, layout: Layout, stored: int) -> Any:
+        return layout.decode(stored % (1 << layout.width)), layout.decode(stored >> layout.width)
+
+    def promise(self, layout: Layout) -> str:
+        return "fully reduced"
+
+
+class Byte(Kind):
+    """A pointer to a byte."""
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        return IntPtr(8, name=name, const=const)
+
+    def bits(self, layout: Layout) -> int:
+        return 8
+
+
+@dataclass(frozen=True)
+class Array(Kind):
+    """A pointer to as many items as the parameter named `length` says. It means a list."""
+
+    item: Kind
+    length: str = "n"
+
+    def declare(self, layout: Layout, library: Library, name: str, const: bool) -> Value:
+        return self.item.declare(layout, library, name, const)
+
+    def encode(self, layout: Layout, meaning: Any) -> int:
+        bits = self.item.bits(layout)
+        return sum(self.item.encode(layout, item) << (i * bits) for i, item in enumerate(meaning))
+
+    def promise(self, layout: Layout) -> str:
+        each = self.item.promise(layout)
+        return f"{self.length} elements, {each}" if each else f"{self.length} bytes"
+
+
 @dataclass(frozen=True)
 class Bytes(Kind):
     """As many bytes as hold p. They mean any integer that they can hold, in this byte order."""
@@ -121,7 +212,11 @@ class Integer(Kind):
 
 ELEMENT = Element()
 RESIDUE = Residue()
+WIDE = Wide()
+PAIR = Pair()
+BYTE_STRING = Array(Byte())
 FLAG = Integer(32, "int")
+WORD = Integer(64)
 LENGTH = Integer(64, "size_t", public=True)
 
 
@@ -137,6 +232,11 @@ def output(name: str, kind: Kind = ELEMENT) -> Param:
 
 
 X, Y, Z = Param("x", ELEMENT), Param("y", ELEMENT), output("z")
+N = Param("n", LENGTH)
+
+
+def needs_prime(layout: Layout) -> str | None:
+    return None if layout.modulus.is_prime else "it needs a prime, and the modulus is composite"
 
 
 def _always(layout: Layout) -> bool:

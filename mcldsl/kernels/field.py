@@ -8,7 +8,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mcldsl.dsl import Alternative, Dispatch, Library, Value, Void, alloca, call, makeVar
+from mcldsl.dsl import (
+    Alternative,
+    Dispatch,
+    Function,
+    Library,
+    Value,
+    Void,
+    alloca,
+    call,
+    getelementptr,
+    makeVar,
+)
 from mcldsl.errors import InputError
 
 from . import catalogue
@@ -68,6 +79,21 @@ class FieldCode:
     def temporary(self, n: int = 1) -> Value:
         """A pointer to room for `n` elements."""
         return alloca(self.layout.limb, n * self.layout.limbs)
+
+    def element(self, array: Value, i: Value | int) -> Value:
+        """A pointer to element `i` of an array."""
+        return getelementptr(array, i * self.layout.limbs)
+
+    def routine(self, name: str, params: Sequence[Value], body: Callable[..., Any]) -> Function:
+        """A private function with no result, whose `body(*params)` is traced once for each name."""
+
+        def define() -> Function:
+            with Function(f"{self.library.name}_{name}", Void, *params, private=True, inline=False) as f:
+                body(*params)
+            return f
+
+        function: Function = self.shared(("routine", name), define)
+        return function
 
     def constant(self, name: str, *stored: int) -> Value:
         """A pointer to constant elements whose limbs hold these integers."""

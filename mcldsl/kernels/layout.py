@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from mcldsl.errors import InputError
 from mcldsl.modulus import Modulus
 
+from .nonresidue import check_nonresidue, default_nonresidue
+
 FORMS = ("auto", "montgomery", "plain")
 
 
@@ -21,6 +23,10 @@ class Layout:
     montgomery: bool
     limb: int = 64
     nonresidue: int | None = None  # of the quadratic extension; None is the default for p
+
+    def __post_init__(self) -> None:
+        if self.nonresidue is not None:
+            check_nonresidue(self.modulus, self.nonresidue)
 
     @staticmethod
     def of(modulus: Modulus, form: str = "auto", nonresidue: int | None = None) -> Layout:
@@ -59,6 +65,13 @@ class Layout:
     def one(self) -> int:
         """What the limbs of 1 hold: the factor between an element and its limbs."""
         return pow(2, self.width, self.p) if self.montgomery else 1
+
+    @property
+    def u_squared(self) -> int:
+        """u^2 in the quadratic extension, as the integer of least magnitude that is congruent to it."""
+        if self.nonresidue is None:
+            return default_nonresidue(self.modulus)
+        return (self.nonresidue + self.p // 2) % self.p - self.p // 2
 
     def encode(self, value: int) -> int:
         return value * self.one % self.p

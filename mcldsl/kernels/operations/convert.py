@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
-from mcldsl.dsl import Value, bswap, extract, loadN, select, storeN
+from mcldsl.dsl import (
+    Value,
+    bswap,
+    cast,
+    extract,
+    getelementptr,
+    load,
+    loadN,
+    loop,
+    select,
+    store,
+    storeN,
+    when,
+)
 
-from ..contract import ELEMENT, FLAG, RESIDUE, Bytes, Operation, Param, Variant, X, Z, output
+from .. import moves
+from ..contract import BYTE_STRING, ELEMENT, FLAG, RESIDUE, Bytes, N, Operation, Param, Variant, X, Z, output
 from ..layout import Layout
 from ..montgomery import redc
 
 if TYPE_CHECKING:
     from ..field import FieldCode
 
-_ORDERS = {"": "big", "_le": "little"}
+_ORDERS: dict[str, Literal["big", "little"]] = {"": "big", "_le": "little"}
 
 
 def _enter(code: FieldCode, z: Value, x: Value) -> None:
@@ -43,6 +58,41 @@ def _to_bytes(order: str, code: FieldCode, out: Value, x: Value) -> None:
         code.call("leave", x, stored)
     number = extract(ELEMENT.read(f, x), 0, 8 * f.modulus.bytes)
     storeN(bswap(number) if order == "big" else number, out)
+
+
+def _reduce_bytes(order: str, code: FieldCode, z: Value, source: Value, n: Value) -> None:
+    """Horner's rule on chunks whose size is a power of two, so that n is split with no division."""
+    f = code.layout
+    limbs = 1 << (f.limbs.bit_length() - 1)
+    size = limbs * f.limb // 8
+    chunks, rest = n >> (size.bit_length() - 1), n & (size - 1)
+    wide = code.temporary(2)
+    total = getelementptr(wide, limbs)  # so that the wide value is total * 256^size + chunk
+    moves.clear(wide, 2 * f.limbs)
+
+    def absorb() -> None:
+        reduced = code.temporary()
+        code.call("wide_reduce", reduced, wide)
+        code.call("enter", total, reduced)
+
+    def take_byte(i: Value) -> None:
+        at = rest - 1 - i if order == "big" else n - rest + i
+        store(load(getelementptr(source, at)), getelementptr(cast(wide, 8), i))
+
+    def take_chunk(i: Value) -> None:
+        chunk = loadN(source, size, rest + i * size if order == "big" else (chunks - 1 - i) * size)
+        storeN(bswap(chunk) if order == "big" else chunk, wide)
+        absorb()
+
+    with when(rest != 0):
+        loop(rest, take_byte)
+        absorb()
+    loop(chunks, take_chunk)
+    code.call("enter", z, total)
+
+
+def _from_string(order: Literal["big", "little"], f: Layout, data: Sequence[int], n: int) -> int:
+    return int.from_bytes(bytes(data), order)
 
 
 def _plain(f: Layout) -> bool:
@@ -82,8 +132,15 @@ for suffix, order in _ORDERS.items():
             f"out = x, as {order}-endian",
             lambda f, x: x,
         ),
+        Operation(
+            f"reduce_bytes{suffix}",
+            (Z, Param("in", BYTE_STRING), N),
+            f"z = in mod p, read as {order}-endian",
+            functools.partial(_from_string, order),
+        ),
     ]
     VARIANTS += [
         Variant(f"from_bytes{suffix}", "select", functools.partial(_from_bytes, order), on_memory=True),
         Variant(f"to_bytes{suffix}", "direct", functools.partial(_to_bytes, order), on_memory=True),
+        Variant(f"reduce_bytes{suffix}", "horner", functools.partial(_reduce_bytes, order), on_memory=True),
     ]

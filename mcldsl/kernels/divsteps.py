@@ -1,0 +1,198 @@
+"""Bernstein and Yang's division steps, which are a binary GCD that looks only at low bits.
+
+For odd f, a step takes (delta, f, g) to (1 - delta, g, (g - f)/2) if delta > 0 and g is odd, and else to
+(1 + delta, f, (g + (g mod 2) f)/2). delta starts at 1/2, and is held as the integer zeta = -delta - 1/2.
+A run of steps works on one word for f and one for g. A batch of runs gives a matrix of words, which is
+then applied to the whole numbers. docs/field-operations.md justifies the count of steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mcldsl.dsl import (
+    Imm,
+    Value,
+    alloca,
+    ashr,
+    concat,
+    extract,
+    getelementptr,
+    icmp,
+    load,
+    loop,
+    makeVar,
+    select,
+    sext,
+    store,
+    trunc,
+)
+
+RUNS = 3  # in a batch
+_MOST_UNROLLED_DIGITS = 10
+
+
+def steps_needed(bits: int) -> int:
+    """After this many steps g = 0, for all 0 <= g <= f <= 2^bits."""
+    return -(-(9437 * bits + 1) // 4096)
+
+
+class Matrix(NamedTuple):
+    """Takes (f, g) to (u f + v g, q f + r g), which is 2^n times their values n steps later."""
+
+    u: Value
+    v: Value
+    q: Value
+    r: Value
+
+    @staticmethod
+    def identity() -> Matrix:
+        return Matrix(Imm(1), Imm(0), Imm(0), Imm(1))
+
+    def apply(self, f: Value, g: Value) -> tuple[Value, Value]:
+        return self.u * f + self.v * g, self.q * f + self.r * g
+
+    def after(self, first: Matrix) -> Matrix:
+        (u, q), (v, r) = self.apply(first.u, first.q), self.apply(first.v, first.r)
+        return Matrix(u, v, q, r)
+
+
+class Run(NamedTuple):
+    """`negated` is minus the run's matrix. `trail` has f's packed word before each step, and at the end."""
+
+    zeta: Value
+    negated: Matrix
+    trail: list[Value]
+
+
+def longest_run(extra: int) -> int:
+    """The most steps whose three fields and one bit for a sum fit a word, with `extra` more low bits."""
+    return (60 - extra) // 3
+
+
+def run(zeta: Value, f: Value, g: Value, steps: int, extra: int = 0) -> Run:
+    """Steps on the low `steps + extra` bits of f and g, each packed in a word with its row of the matrix.
+
+    The rows start as 2^steps times the identity and are halved along with g. Their entries stay in
+    (-2^steps, 2^steps], so it is their negatives that fit signed fields of steps + 1 bits.
+    """
+    low = steps + extra
+    first, second = low + 1, low + steps + 2
+    f = (f & ((1 << low) - 1)) - (1 << (first + steps))
+    g = (g & ((1 << low) - 1)) - (1 << (second + steps))
+    trail = [f]
+    for i in range(steps):
+        # zeta is held plus i, which saves counting it down. Both outcomes for an odd g are ready before its
+        # parity is, and selects on one condition stand together, so that they share the flags.
+        minus_f, mirrored = -f, (2 * i - 1) - zeta
+        swaps = icmp("slt", zeta, i)
+        addend, odd_zeta, odd_f = (
+            select(swaps, minus_f, f),
+            select(swaps, mirrored, zeta),
+            select(swaps, g, f),
+        )
+        odd_g = addend + g
+        odd = trunc(g, 1)
+        g, zeta, f = select(odd, odd_g, g), select(odd, odd_zeta, zeta), select(odd, odd_f, f)
+        g = ashr(g, 1)
+        trail.append(f)
+
+    def row(word: Value) -> tuple[Value, Value]:
+        rounded = word + (1 << (first - 1))
+        return ashr(rounded << (64 - second), 63 - steps), ashr(rounded + (1 << (second - 1)), second)
+
+    return Run(zeta - steps, Matrix(*row(f), *row(g)), trail)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`batches` batches of runs of `steps` steps."""
+
+    steps: int
+    batches: int
+
+    @staticmethod
+    def of(bits: int, extra: int = 0) -> Plan:
+        needed = steps_needed(bits)
+        batches = -(-needed // (RUNS * longest_run(extra)))
+        return Plan(-(-needed // (RUNS * batches)), batches)
+
+    @property
+    def radix(self) -> int:
+        """The steps in a batch, and so the bits in a digit: a batch drops exactly one digit."""
+        return RUNS * self.steps
+
+
+class Vector:
+    """Two signed numbers of magnitude below 2^bits, in memory. Each top digit is a whole signed word."""
+
+    def __init__(self, radix: int, bits: int, first: Value, second: Value) -> None:
+        self.radix = radix
+        self.length = 1 + max(-(-(bits - 62) // radix), 0)
+        self.numbers = alloca(64, self.length), alloca(64, self.length)
+        for number, value in zip(self.numbers, (first, second), strict=True):
+            for i in range(self.length):
+                digit = extract(value, i * radix, radix if i < self.length - 1 else 63)
+                store(extract(digit, 0, 64), getelementptr(number, i))
+
+    def digit(self, which: int, i: Value | int) -> Value:
+        return load(getelementptr(self.numbers[which], i))
+
+    def low_word(self, which: int) -> Value:
+        """The number mod 2^64, or at least mod 2^(2 radix)."""
+        low = self.digit(which, 0)
+        return low if self.length == 1 else low | self.digit(which, 1) << self.radix
+
+    def is_negative(self, which: int) -> Value:
+        return icmp("slt", self.digit(which, self.length - 1), 0)
+
+    def value(self, which: int) -> Value:
+        *low, top = (self.digit(which, i) for i in range(self.length))
+        return concat([*(trunc(digit, self.radix) for digit in low), top])
+
+    def transform(self, matrix: Matrix, p: int | None = None) -> None:
+        """Multiply by the matrix and divide by 2^radix: exactly, or else mod p, which adds at most p to the
+        larger magnitude.
+        """
+        mask, rows = (1 << self.radix) - 1, (matrix[:2], matrix[2:])
+        multiples: Sequence[Value] = ()
+        if p is not None:
+            inverse = -pow(p, -1, 1 << self.radix) & mask
+            multiples = [low * inverse & mask for low in matrix.apply(self.digit(0, 0), self.digit(1, 0))]
+        digit_of_p = self._digits_of(p or 0)
+
+        def column(i: Value | int, carries: Sequence[Value]) -> list[Value]:
+            a, b, following = self.digit(0, i), self.digit(1, i), []
+            for which, (carry, (left, right)) in enumerate(zip(carries, rows, strict=True)):
+                total = _product(left, a) + _product(right, b)
+                if multiples:
+                    total += _product(multiples[which], digit_of_p(i))
+                total += sext(carry, 128)
+                if isinstance(i, Value) or i:
+                    store(trunc(total, 64) & mask, getelementptr(self.numbers[which], i - 1))
+                following.append(extract(total, self.radix, 64))
+            return following
+
+        carries = column(0, [Imm(0), Imm(0)])
+        if self.length > _MOST_UNROLLED_DIGITS:
+            carries = loop(self.length - 1, lambda i, carries: column(i + 1, carries), carries)
+        else:
+            for i in range(1, self.length):
+                carries = column(i, carries)
+        for number, carry in zip(self.numbers, carries, strict=True):
+            store(carry, getelementptr(number, self.length - 1))
+
+    def _digits_of(self, p: int) -> Callable[[Value | int], Value]:
+        """Signed digits, so that a run of ones in p costs no products."""
+        half, digits = 1 << (self.radix - 1), []
+        for _ in range(self.length - 1):
+            digits.append((p + half) % (2 * half) - half)
+            p = (p - digits[-1]) >> self.radix
+        table = makeVar("digits_of_p", 64, [*digits, p])
+        return lambda i: load(getelementptr(table, i))
+
+
+def _product(x: Value, y: Value) -> Value:
+    return sext(x, 128) * sext(y, 128)

@@ -1,0 +1,86 @@
+"""pow, inv, is_square and sqrt."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from mcldsl.dsl import Value
+
+from .. import models
+from ..contract import BYTE_STRING, FLAG, N, Operation, Param, Variant, X, Z, needs_prime
+from ..jacobi import is_square
+from ..layout import Layout
+from ..power import fixed_power, one, secret_power
+from ..safegcd import invert
+from ..square_root import square_root, table_bytes
+
+if TYPE_CHECKING:
+    from ..field import FieldCode
+
+_MOST_TABLE_BYTES = 1 << 16
+
+
+def _is_prime(f: Layout) -> bool:
+    return f.modulus.is_prime
+
+
+def _fermat(code: FieldCode, z: Value, x: Value) -> None:
+    fixed_power(code, z, x, code.layout.p - 2)
+
+
+def _euler(code: FieldCode, x: Value) -> Value:
+    symbol = code.temporary()
+    fixed_power(code, symbol, x, code.layout.p // 2)
+    code.call("add", symbol, symbol, one(code))
+    return code.call("is_zero", symbol) == 0
+
+
+OPERATIONS = [
+    Operation(
+        "pow",
+        (Z, X, Param("e", BYTE_STRING), N),
+        "z = x^e mod p, for a secret big-endian e; 0^0 = 1",
+        lambda f, x, e, n: pow(x, int.from_bytes(bytes(e), "big"), f.p),
+    ),
+    Operation("inv", (Z, X), "z = 1 / x mod p; but z = 0 if x has no inverse", models.inverse),
+    Operation(
+        "is_square",
+        (X,),
+        "the result is 1 if x is a square, as 0 is, and else 0",
+        models.is_square,
+        FLAG,
+        unavailable=needs_prime,
+    ),
+    Operation(
+        "sqrt",
+        (Z, X),
+        "z * z = x mod p, z is even, and the result is 1; or z = 0 and the result is 0",
+        models.sqrt,
+        FLAG,
+        unavailable=needs_prime,
+    ),
+]
+
+VARIANTS = [
+    Variant("pow", "windows", secret_power, on_memory=True),
+    Variant("inv", "safegcd", invert, on_memory=True, rank=1),
+    Variant("inv", "fermat", _fermat, on_memory=True, applies=_is_prime),
+    Variant("is_square", "jacobi", is_square, on_memory=True, applies=lambda f: f.width % 2 == 0, rank=1),
+    Variant("is_square", "euler", _euler, on_memory=True),
+    Variant(
+        "sqrt",
+        "tables",
+        square_root,
+        on_memory=True,
+        applies=lambda f: table_bytes(f) <= _MOST_TABLE_BYTES,
+        rank=1,
+    ),
+    Variant(
+        "sqrt",
+        "compact",
+        functools.partial(square_root, all_tables=False),
+        on_memory=True,
+        applies=lambda f: f.modulus.two_adicity > 1,
+    ),
+]

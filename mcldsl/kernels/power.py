@@ -1,0 +1,64 @@
+"""Powers of an element: by an addition chain for a fixed exponent, and by fixed windows for a secret one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mcldsl.dsl import IntPtr, Size, Value, call, getelementptr, load, loop, zext
+
+from . import moves
+from .addition_chain import Memory, power_in_memory
+
+if TYPE_CHECKING:
+    from .field import FieldCode
+
+_WINDOW = 4  # half a byte
+
+
+def one(code: FieldCode) -> Value:
+    return code.constant("one", code.layout.one)
+
+
+def sqr_times(code: FieldCode, z: Value, x: Value, n: Value | int) -> None:
+    """z = x^(2^n), for a public n >= 1."""
+
+    def body(z: Value, x: Value, n: Value) -> None:
+        code.call("sqr", z, x)
+        loop(n - 1, lambda _: code.call("sqr", z, z))
+
+    limb = code.layout.limb
+    call(code.routine("sqr_times", (IntPtr(limb), IntPtr(limb), Size()), body), z, x, n)
+
+
+def fixed_power(code: FieldCode, z: Value, x: Value, exponent: int) -> None:
+    """z = x^exponent, for an exponent >= 0 that is part of the code. z may be x."""
+    if exponent == 0:
+        moves.copy(code, z, one(code))
+        return
+    memory = Memory(
+        code.temporary,
+        code.layout.limbs,
+        copy=lambda z, x: moves.copy(code, z, x),
+        mul=lambda z, x, y: code.call("mul", z, x, y),
+        sqr_times=lambda z, x, n: sqr_times(code, z, x, n),
+    )
+    power_in_memory(z, x, exponent, memory)
+
+
+def secret_power(code: FieldCode, z: Value, x: Value, exponent: Value, n: Value) -> None:
+    """z = x^e for the n big-endian bytes of e. z is written last, so it may overlap them."""
+    entries = 1 << _WINDOW
+    table, result, factor = code.temporary(entries), code.temporary(), code.temporary()
+    moves.copy(code, table, one(code))
+    loop(entries - 1, lambda i: code.call("mul", code.element(table, i + 1), code.element(table, i), x))
+    moves.copy(code, result, table)
+
+    def take_byte(i: Value) -> None:
+        byte = zext(load(getelementptr(exponent, i)), 64)
+        for digit in (byte >> _WINDOW, byte & (entries - 1)):
+            moves.look_up(code, factor, table, entries, digit)
+            sqr_times(code, result, result, _WINDOW)
+            code.call("mul", result, result, factor)
+
+    loop(n, take_byte)
+    moves.copy(code, z, result)
