@@ -67,7 +67,7 @@ class FieldCode:
         def declare() -> Dispatch:
             operation = catalogue.operations()[name]
             variants = self._chosen(operation, self.choices.get(name, ()))
-            return self._declare(operation, name, variants, exported=name in self._exports)
+            return self.declare(operation, name, variants, exported=name in self._exports)
 
         function: Dispatch = self.shared(("operation", name), declare)
         return function
@@ -110,16 +110,17 @@ class FieldCode:
         """
         operation = catalogue.operations()[variant.operation]
         variants = [replace(variant, needs=())] if anywhere else self._chosen(operation, [variant.name])
-        return self._declare(operation, f"{operation.name}_by_{variant.name}", variants, exported=True)
+        return self.declare(operation, f"{operation.name}_by_{variant.name}", variants, exported=True)
 
     def _chosen(self, operation: Operation, wishes: Sequence[str]) -> list[Variant]:
         if reason := operation.unavailable(self.layout):
             raise InputError(f"{operation.name} is not available for this modulus: {reason}")
         return catalogue.chosen(operation.name, self.layout, wishes)
 
-    def _declare(
+    def declare(
         self, operation: Operation, name: str, variants: Sequence[Variant], exported: bool
     ) -> Dispatch:
+        """The function PREFIX_name. The operation need not be in the catalogue."""
         layout, library = self.layout, self.library
         args = [
             param.kind.declare(layout, library, param.name, not param.written) for param in operation.params
@@ -144,6 +145,8 @@ class FieldCode:
                 doc=operation.describe(layout),
                 contract=operation,
             )
+
+    _declare = declare
 
     def _body(self, operation: Operation, variant: Variant, *args: Value) -> Value | None:
         """Every input is read before any output is written, so they may be the same objects."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mcldsl.dsl import IntPtr, Size, Value, call, getelementptr, load, loop, zext
+from mcldsl.dsl import Value, getelementptr, load, loop, zext
 
 from . import moves
 from .addition_chain import Memory, power_in_memory
@@ -19,17 +19,6 @@ def one(code: FieldCode) -> Value:
     return code.constant("one", code.layout.one)
 
 
-def sqr_times(code: FieldCode, z: Value, x: Value, n: Value | int) -> None:
-    """z = x^(2^n), for a public n >= 1."""
-
-    def body(z: Value, x: Value, n: Value) -> None:
-        code.call("sqr", z, x)
-        loop(n - 1, lambda _: code.call("sqr", z, z))
-
-    limb = code.layout.limb
-    call(code.routine("sqr_times", (IntPtr(limb), IntPtr(limb), Size()), body), z, x, n)
-
-
 def fixed_power(code: FieldCode, z: Value, x: Value, exponent: int) -> None:
     """z = x^exponent, for an exponent >= 0 that is part of the code. z may be x."""
     if exponent == 0:
@@ -40,7 +29,7 @@ def fixed_power(code: FieldCode, z: Value, x: Value, exponent: int) -> None:
         code.layout.limbs,
         copy=lambda z, x: moves.copy(code, z, x),
         mul=lambda z, x, y: code.call("mul", z, x, y),
-        sqr_times=lambda z, x, n: sqr_times(code, z, x, n),
+        sqr_times=lambda z, x, n: code.call("sqr_times", z, x, n),
     )
     power_in_memory(z, x, exponent, memory)
 
@@ -57,7 +46,7 @@ def secret_power(code: FieldCode, z: Value, x: Value, exponent: Value, n: Value)
         byte = zext(load(getelementptr(exponent, i)), 64)
         for digit in (byte >> _WINDOW, byte & (entries - 1)):
             moves.look_up(code, factor, table, entries, digit)
-            sqr_times(code, result, result, _WINDOW)
+            code.call("sqr_times", result, result, _WINDOW)
             code.call("mul", result, result, factor)
 
     loop(n, take_byte)

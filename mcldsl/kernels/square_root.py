@@ -26,7 +26,7 @@ from mcldsl.dsl import (
 from . import moves
 from .layout import Layout
 from .nonresidue import default_nonresidue
-from .power import fixed_power, sqr_times
+from .power import fixed_power
 
 if TYPE_CHECKING:
     from .field import FieldCode
@@ -102,7 +102,7 @@ class _Subgroup:
 
         def halves(digits: Value, t: Value) -> None:
             raised = code.temporary()
-            sqr_times(code, raised, t, (n - lower) * self.window)
+            code.call("sqr_times", raised, t, (n - lower) * self.window)
             self._logarithm(digits, raised, lower)
             self._divide(t, digits, lower, self.digits - n)
             self._logarithm(getelementptr(digits, lower), t, n - lower)
@@ -144,7 +144,7 @@ class _Subgroup:
             moves.look_up(code, total, table, self.entries, load(getelementptr(digits, n - 1)))
 
             def next_digit(i: Value) -> None:
-                sqr_times(code, total, total, self.window)
+                code.call("sqr_times", total, total, self.window)
                 multiply(total, table, n - 2 - i)
 
             loop(n - 2, next_digit)

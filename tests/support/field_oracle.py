@@ -12,7 +12,7 @@ from .fields import every_variant, factor_of
 from .operands import awkward, corners, limbs, number, operand
 
 # The C arguments. Outputs: Element, Wide, Pair, and X for an element that is also read. Inputs: element,
-# wide, pair, k a word, c an int, b bytes, a an array of elements, n the length of the one before it.
+# wide, pair, k a word, c an int, i a count, b bytes, a an array of elements, n the length of the last.
 SIGNATURES = {
     **dict.fromkeys(["half", "inv", "sqrt", "sqr"], "Ee"),
     **dict.fromkeys(["is_zero", "is_odd", "is_square"], "e"),
@@ -21,6 +21,7 @@ SIGNATURES = {
     **dict.fromkeys(["ext2_add", "ext2_sub", "ext2_mul"], "Ppp"),
     **dict.fromkeys(["ext2_neg", "ext2_sqr", "ext2_inv", "ext2_sqrt"], "Pp"),
     "mul": "Eee",
+    "sqr_times": "Eei",
     "equal": "ee",
     "set_u64": "Ek",
     "mul_small": "Eek",
@@ -37,7 +38,7 @@ FOR_RINGS = [name for name in OPERATIONS if "ext2" not in name and name not in (
 
 
 class Oracle:
-    """Inputs and outputs are integers mod p, pairs and lists of them, and bytes. A wide input is its limbs."""
+    """Values are integers mod p, pairs and lists of them, and bytes. A wide input is its limbs."""
 
     def __init__(self, layout):
         self.layout, self.p = layout, layout.modulus.value
@@ -87,6 +88,7 @@ class Oracle:
             "set_u64": gmpy2.mpz,
             "select": lambda c, x, y: x if c else y,
             "pow": lambda x, e: gmpy2.powmod(x, int.from_bytes(e, "big"), p),
+            "sqr_times": lambda x, n: gmpy2.powmod(x, 2**n, p),
             "reduce_bytes": lambda data: gmpy2.mpz(int.from_bytes(data, "big")),
             "reduce_bytes_le": lambda data: gmpy2.mpz(int.from_bytes(data, "little")),
             **dict.fromkeys(["mul", "mul_small", "wide_mul"], gmpy2.mul),
@@ -127,6 +129,7 @@ class Oracle:
             "p": [(0, 0), (1, 0), (0, 1), (p - 1, 0), (top, top), (2, 0)],
             "k": [0, 1, 2**64 - 1, min(p, 2**63)],
             "c": [0, 1, 2, -1, 256, -(2**31)],
+            "i": [0, 1, 70],
             "b": [b"", b"\0", b"\xff" * 9],
             "a": [[top] * 40],
         }[letter]
@@ -151,6 +154,8 @@ class Oracle:
                 return awkward(rng, 2**64)
             case "c":
                 return rng.choice([0, 0, 1, rng.randrange(-(2**31), 2**31)])
+            case "i":
+                return length
             case "a":
                 return [element() for _ in range(length)]
         longest = 3 * 8 * self.limbs + 2 if "reduce" in operation else min(8 * self.limbs + 1, 40)

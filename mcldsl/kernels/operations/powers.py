@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mcldsl.dsl import Value
 
-from .. import models
+from .. import models, squarings
 from ..contract import BYTE_STRING, FLAG, N, Operation, Param, Variant, X, Z, needs_prime
 from ..jacobi import is_square
 from ..layout import Layout
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..field import FieldCode
 
 _MOST_TABLE_BYTES = 1 << 16
+_MOST_LIMBS_IN_REGISTERS = 9
 
 
 def _is_prime(f: Layout) -> bool:
@@ -36,7 +37,24 @@ def _euler(code: FieldCode, x: Value) -> Value:
     return code.call("is_zero", symbol) == 0
 
 
+def _has_room_for_rounds(f: Layout) -> bool:
+    """4p < R, with a margin for what the early jumps add."""
+    return (
+        f.montgomery
+        and f.limbs <= _MOST_LIMBS_IN_REGISTERS
+        and 4 * f.p + (f.p >> (f.limb - 6)) < 1 << f.width
+    )
+
+
+def _has_room_for_folds(f: Layout) -> bool:
+    special = not f.montgomery and f.modulus.pseudo_mersenne is not None
+    return special and f.limbs <= _MOST_LIMBS_IN_REGISTERS and f.spare_bits > 0
+
+
 OPERATIONS = [
+    Operation(
+        "sqr_times", (Z, X, N), "z = x^(2^n) mod p", lambda f, x, n: pow(x, 1 << n, f.p), exported=False
+    ),
     Operation(
         "pow",
         (Z, X, Param("e", BYTE_STRING), N),
@@ -63,6 +81,21 @@ OPERATIONS = [
 ]
 
 VARIANTS = [
+    Variant("sqr_times", "calls", squarings.by_calls, on_memory=True),
+    Variant(
+        "sqr_times",
+        "rounds",
+        functools.partial(squarings.loosely, squarings.by_rounds),
+        applies=_has_room_for_rounds,
+        rank=1,
+    ),
+    Variant(
+        "sqr_times",
+        "folds",
+        functools.partial(squarings.loosely, squarings.by_folds),
+        applies=_has_room_for_folds,
+        rank=1,
+    ),
     Variant("pow", "windows", secret_power, on_memory=True),
     Variant("inv", "safegcd", invert, on_memory=True, rank=1),
     Variant("inv", "fermat", _fermat, on_memory=True, applies=_is_prime),

@@ -1,0 +1,48 @@
+"""A run of squarings, which is most of the work of a power."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from mcldsl.dsl import Value, extract, loop, mul_wide, narrow, trunc, zext
+
+from . import moves, rounds
+from .add import reduce_once
+from .layout import Layout
+from .pseudo_mersenne import fold
+
+if TYPE_CHECKING:
+    from .field import FieldCode
+
+
+def by_calls(code: FieldCode, z: Value, x: Value, n: Value) -> None:
+    moves.copy(code, z, x)
+    loop(n, lambda _: code.call("sqr", z, z))
+
+
+def loosely(reduce: Callable[[Layout, Value], Value], f: Layout, x: Value, n: Value) -> Value:
+    """The value stays in registers and below 2p, so p is subtracted only once, at the end."""
+    x = loop(n, lambda _, x: narrow(reduce(f, mul_wide(x, x)), f.width), x, below=2 * f.p)
+    return reduce_once(x, f.p, f.width)
+
+
+def by_rounds(f: Layout, square: Value) -> Value:
+    """square / R mod p, below 2p if there are two spare bits. A jump in the last round but one adds up to
+    ip p / 2^limb, so it is made only if that fits beside the square's own 4 p p / R.
+    """
+    fits = ((f.ip + 4) << f.width) + (4 * f.p << f.limb) < 1 << (f.width + f.limb)
+    jumps = max(f.limbs - (1 if fits else 2), 0)
+    t = zext(trunc(square, f.width), f.width + 3 * f.limb)
+    for i in range(f.limbs):
+        t = (rounds.jump if i < jumps else rounds.exact)(f)(t)
+    return t + extract(square, f.width, t.bit)
+
+
+def by_folds(f: Layout, square: Value) -> Value:
+    """A number below 2p that is congruent to the square, for p = 2^k - c with a spare bit."""
+    if pow(2, f.width, f.p) >> f.limb == 0:
+        square = fold(square, f.width, f.p)  # at a limb boundary, so that nothing is shifted
+    while square.range.hi >= 2 * f.p:
+        square = fold(square, f.modulus.bits, f.p)
+    return square
