@@ -177,7 +177,9 @@ class _Case:
             if any(self.atoms[number].range.lo < 0 for number in variables):
                 break  # the sign of a coefficient no longer tells which bound is the worse
             newest = max(variables)
-            lowest, highest = self._limits(self.atoms[newest])
+            lowest, highest = self._limits(
+                self.atoms[newest], all(m == (newest,) for m in form.terms if newest in m)
+            )
             rest = Polynomial({m: c for m, c in form.terms.items() if newest not in m})
             for monomial, c in form.terms.items():
                 if power := monomial.count(newest):
@@ -193,13 +195,18 @@ class _Case:
             best = min(best, self._interval(form).hi)
         return best
 
-    def _limits(self, atom: Node) -> tuple[Polynomial, Polynomial]:
-        """Non-negative lower and upper bounds on a non-negative atom, in terms of older atoms."""
+    def _limits(self, atom: Node, alone: bool) -> tuple[Polynomial, Polynomial]:
+        """Lower and upper bounds on a non-negative atom, in terms of older atoms.
+
+        A shift's lower bound in those terms may be negative, so it serves only where the shift stands alone.
+        """
         lowest, highest = map(Polynomial.of, atom.range)
         if _has_traced_bound(atom):
             highest = self.exact(atom.args[1]) - 1
         elif atom.op == "lshr" and atom.args[1].constant is not None:
-            highest = self.exact(atom.args[0]) * Fraction(1, 1 << atom.args[1].constant)
+            scale = Fraction(1, 1 << atom.args[1].constant)
+            highest = self.exact(atom.args[0]) * scale
+            lowest = highest + (scale - 1) if alone else lowest
         return lowest, highest
 
     def _interval(self, form: Polynomial) -> Range:

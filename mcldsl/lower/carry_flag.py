@@ -35,11 +35,16 @@ class CarryFlag(Chains):
 
 class AArch64(CarryFlag):
     def _choose(self, bit: Word, yes: Sequence[Limb], no: Sequence[Limb]) -> list[Limb]:
-        """csel. Without the metadata, CodeGenPrepare may make a branch of a select."""
+        """csel. Without the metadata, CodeGenPrepare may make a branch of a select.
+
+        One arm is hidden, since DAGCombiner turns a select of two loads into a load from a selected address.
+        """
         flag = self.body.value(f"icmp ne {self.type} {self.operand(bit.mask or bit)}, 0")
 
         def one(a: Limb, b: Limb) -> Limb:
-            arms = f"{self.type} {self.operand(a)}, {self.type} {self.operand(b)}"
-            return a if a == b else Word(self.body.value(f"select i1 {flag}, {arms}, !unpredictable !{{}}"))
+            if a == b:
+                return a
+            arms = f"{self.type} {self.operand(a)}, {self.type} {self.operand(self.opaque(b) if b else 0)}"
+            return Word(self.body.value(f"select i1 {flag}, {arms}, !unpredictable !{{}}"))
 
         return list(map(one, self.from_table(yes), self.from_table(no)))

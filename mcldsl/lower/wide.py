@@ -91,7 +91,7 @@ class Wide:
     def _ring(self, node: Node, n: int) -> list[Limb]:
         cpu, (x, y) = self.cpu, node.args
         if node.op == "sub" and x.range.lo >= 0 and y.range.lo >= 0 and (cpu.secret or n > 1):
-            words, borrow = cpu.subtract(self.of(x)[:n], self.of(y)[:n])
+            words, borrow = cpu.subtract(self.of(x), self.of(y))  # whole, as a comparison would take them
             return padded(words, n, borrow)
         length = min(n, self._length(node.range))
         if node.op == "mul":

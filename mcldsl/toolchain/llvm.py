@@ -10,12 +10,16 @@ import functools
 import os
 import re
 import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import ToolchainError
 from ..lower.machine import Machine
 
 _OLDEST_LLC = 14
+_options_lock = threading.Lock()
 
 
 @functools.cache
@@ -26,9 +30,30 @@ def binding() -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
-    # Scalar secrets are inside inline assembly on x86. This guards any cmov that LLVM makes for itself.
-    binding.set_option("mcldsl", "-x86-cmov-converter=false")
     return binding
+
+
+def _switched_off(machine: Machine) -> list[str]:
+    """The passes of the code generator that must not run."""
+    return {
+        # Scalar secrets are inside inline assembly. This guards any cmov that LLVM makes for itself.
+        "x86_64": ["x86-cmov-converter"],
+        # With no model of the CPU, the scheduler makes all products first, and spills them.
+        "riscv64": ["enable-misched"],
+    }.get(machine.architecture, [])
+
+
+@contextmanager
+def _options(machine: Machine) -> Iterator[None]:
+    """LLVM's options belong to the whole process, so each is put back for whoever else uses llvmlite."""
+    with _options_lock:
+        try:
+            for name in _switched_off(machine):
+                binding().set_option("mcldsl", f"-{name}=false")
+            yield
+        finally:
+            for name in _switched_off(machine):
+                binding().set_option("mcldsl", f"-{name}=true")
 
 
 def describe(llc: str | os.PathLike[str] | None) -> str:
@@ -54,14 +79,18 @@ def compile_ir(
         flags = ["-O2", "-relocation-model=pic", f"-filetype={'asm' if assembly else 'obj'}", "-o", "-"]
         flags += [f"-mcpu={machine.base_cpu}", *([f"-mattr={features}"] if features else [])]
         flags += [f"-target-abi={machine.abi}"] if machine.abi else []
-        flags += ["-x86-cmov-converter=false"] if machine.architecture == "x86_64" else []
+        flags += [f"-{name}=false" for name in _switched_off(machine)]
         return _run(llc, flags, text.encode())
     llvm = binding()
     target = llvm.Target.from_triple(machine.triple).create_target_machine(
         cpu=machine.base_cpu, features=features, reloc="pic", codemodel="small", abiname=machine.abi
     )
     try:
-        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        with (
+            _options(machine),
+            llvm.create_context() as context,
+            llvm.parse_assembly(text, context) as module,
+        ):
             module.data_layout = str(target.target_data)
             module.verify()
             return bytes(target.emit_assembly(module).encode() if assembly else target.emit_object(module))

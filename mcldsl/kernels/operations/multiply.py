@@ -5,7 +5,7 @@ from typing import Any
 
 from mcldsl.dsl import Imm, Value, mul_wide
 
-from .. import pseudo_mersenne, rounds, schedules
+from .. import pseudo_mersenne, rounds, schedules, unsaturated
 from ..contract import Operation, Variant, X, Y, Z
 from ..layout import Layout
 from ..montgomery import mont
@@ -45,6 +45,12 @@ def _folded(f: Layout, x: Value, y: Value) -> Value:
     return pseudo_mersenne.reduce(mul_wide(x, y), f.p, f.width, f.limb)
 
 
+def _unsaturated(f: Layout, x: Value, y: Value) -> Value:
+    if f.montgomery:
+        return unsaturated.mont(f, x, y)
+    return pseudo_mersenne.reduce(unsaturated.product(f, x, y), f.p, f.width, f.limb)
+
+
 def _interleaved(plan: Rounds) -> Kernel:
     def kernel(f: Layout, x: Value, y: Value) -> Value:
         if x is y and f.spare_bits:
@@ -69,32 +75,60 @@ def _signs_save(f: Layout) -> int:
     return rounds.multiplies(constant, f.limb) - signed
 
 
-def _both(name: str, kernel: Kernel, ranks: tuple[int, int] = (0, 0), **options: Any) -> list[Variant]:
+def _both(name: str, kernel: Kernel, **options: Any) -> list[Variant]:
     """The variants of mul and of sqr. Unless told otherwise, they apply to unrolled Montgomery form."""
     options.setdefault("applies", _montgomery)
     return [
-        Variant("mul", name, kernel, rank=ranks[0], **options),
-        Variant("sqr", name, lambda f, x: kernel(f, x, x), rank=ranks[1], **options),
+        Variant("mul", name, kernel, **options),
+        Variant("sqr", name, lambda f, x: kernel(f, x, x), **options),
     ]
+
+
+def _cuts_into_digits(f: Layout) -> bool:
+    return f.limb >= 32 and _unrolled(f) and (f.montgomery or folds(f))
+
+
+def _digits_are_fewer_instructions(f: Layout) -> bool:
+    """Cutting up and spilling eat the gain, unless the product is long and takes no more digits than limbs."""
+    return (
+        folds(f)
+        and f.limbs >= 8
+        and unsaturated.digit_bits(f.modulus.bits, f.limb) * f.limbs >= f.modulus.bits
+    )
 
 
 _INTERLEAVED, _SEPARATE = _interleaved(rounds.jumping_rounds), _separate(rounds.jumping_rounds)
 _ONE_CHAIN: dict[str, Any] = {"needs": ("mulx",), "avoids": ("adx",)}
+_SPARSE: dict[str, Any] = {
+    "applies": lambda f: _montgomery(f) and _signs_save(f) > 0,
+    "favoured": lambda f: 2 * _signs_save(f) >= f.limbs > 1,
+    "needs": ("carry",),  # the subtraction is a chain of its own, which costs more than multiplies without it
+}
 
+# Ranks above 0 are the defaults. The rest are there for `mcldsl tune`, since some CPUs prefer them.
 VARIANTS = [
-    *_both("folded", _folded, (9, 9), applies=lambda f: folds(f) and _unrolled(f)),
     *_both(
-        "sparse", _separate(_sparse_rounds), (0, 0), applies=lambda f: _montgomery(f) and _signs_save(f) > 0
+        "unsaturated",
+        _unsaturated,
+        applies=_cuts_into_digits,
+        favoured=_digits_are_fewer_instructions,
+        needs=("riscv64",),
+        rank=7,
     ),
-    *_both(
-        "sparse_interleaved",
-        _interleaved(_sparse_rounds),
-        (0, 0),
-        applies=lambda f: _montgomery(f) and _signs_save(f) > 0,
+    *_both("folded", _folded, applies=lambda f: folds(f) and _unrolled(f), rank=6),
+    *_both("sparse", _separate(_sparse_rounds), rank=4, **_SPARSE),
+    Variant("mul", "sparse_interleaved", _interleaved(_sparse_rounds), rank=5, **_SPARSE),
+    Variant("mul", "interleaved", _INTERLEAVED, applies=_montgomery, rank=3),
+    Variant(
+        "sqr",
+        "interleaved",
+        lambda f, x: _INTERLEAVED(f, x, x),
+        applies=_montgomery,
+        favoured=lambda f: f.spare_bits > 0 and f.limbs > 4,  # a shorter square fits the registers whole
+        rank=3,
     ),
-    *_both("interleaved", _INTERLEAVED, (4, 3)),
-    *_both("separate", _SEPARATE, (3, 4)),
-    *_both("classic", _classic, (1, 1), applies=_unrolled),
+    *_both("separate", _SEPARATE, rank=2),
+    *_both("classic", _classic, applies=_unrolled, rank=1),
     *_both("separate_exact", _separate(rounds.exact_rounds)),
     *_both("paired", _separate(rounds.paired_rounds)),
     *_both("columns", schedules.by_columns),

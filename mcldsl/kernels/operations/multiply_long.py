@@ -62,7 +62,7 @@ def _spreads(f: Layout) -> bool:
 
 
 def _karatsuba_pays(f: Layout) -> bool:
-    return f.limbs >= 32 and Tiling.covering(f.limbs, parts=2).limbs <= 1.03 * Tiling.covering(f.limbs).limbs
+    return f.limbs >= 56 and Tiling.covering(f.limbs, parts=2).limbs <= 1.03 * Tiling.covering(f.limbs).limbs
 
 
 VARIANTS = [

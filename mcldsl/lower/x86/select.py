@@ -17,6 +17,7 @@ _SHIFTS = {"shl": "shlq", "lshr": "shrq", "ashr": "sarq"}
 _CONDITIONS = {"eq": "e", "ne": "ne", "ult": "b", "slt": "l"}
 _OPPOSITE = {"e": "ne", "ne": "e", "b": "ae", "ae": "b", "l": "ge", "ge": "l"}
 _NARROW_LOADS = {1: "movzbl", 2: "movzwl", 4: "movl"}
+_PRODUCTS_AT_ONCE = 4
 _SUFFIXES = {1: "b", 2: "w", 4: "l", 8: "q"}
 
 # mnemonic: the flags that it reads, the flags that it writes, and what its source may be
@@ -253,13 +254,15 @@ class X86(Chains):
         return words
 
     def _row_with_mul(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
+        """mul changes the flags, so a few products are made first, and then added in two short chains."""
         words: list[Limb] = []
-        for before, word in zip(total, x, strict=False):
-            low, high = self._times(word, y)
-            for addend in (before, carry):
-                low, high = self.add([addend, high], [low], 2)
-            words.append(low)
-            carry = high
+        for start in range(0, len(x), _PRODUCTS_AT_ONCE):
+            lows, highs = zip(
+                *(self._times(word, y) for word in x[start : start + _PRODUCTS_AT_ONCE]), strict=True
+            )
+            n = len(lows)
+            *done, carry = self.add(self.add([carry, *highs], lows, n + 1), total[start : start + n], n + 1)
+            words += done
         return words + self.add(total[len(x) :], [carry], len(total) - len(x))
 
     def _doubled(self, words: list[Limb]) -> list[Limb]:
