@@ -1,0 +1,77 @@
+"""The count of division steps, and inversion and the Jacobi symbol on operands that need many."""
+
+import random
+
+import pytest
+
+from mcldsl.kernels import divsteps
+from mcldsl.kernels.divsteps import Plan, steps_needed
+from tests.support import paths
+from tests.support.field_oracle import Oracle, check
+from tests.support.fields import layout_of
+from tests.support.operands import random_prime
+
+
+def steps_taken(f, g):
+    twice_delta, count = 1, 0
+    while g:
+        if twice_delta > 0 and g % 2:
+            twice_delta, f, g = -twice_delta, g, -f
+        twice_delta, g, count = twice_delta + 2, (g + g % 2 * f) // 2, count + 1
+    return count
+
+
+def only_divsteps(variant):
+    return variant.name in ("safegcd", "jacobi")
+
+
+@pytest.mark.parametrize("bits", range(2, 9))
+def test_the_bound_holds_for_every_small_pair(bits):
+    assert max(steps_taken(f, g) for f in range(1, 2**bits, 2) for g in range(f)) <= steps_needed(bits)
+
+
+def test_the_published_counts():
+    assert (steps_needed(256), steps_needed(521)) == (590, 1201)
+
+
+@pytest.mark.parametrize("extra", [0, 2])
+def test_every_size_gets_enough_steps_in_runs_that_fit_a_word(extra):
+    for bits in range(2, 8193):
+        plan = Plan.of(bits, extra)
+        assert 4096 * plan.batches * plan.radix >= 9437 * bits + 1
+        assert 3 * plan.steps + extra + 4 <= 64
+
+
+def test_too_few_steps_are_noticed(monkeypatch):
+    monkeypatch.setattr(divsteps, "steps_needed", lambda bits: 2 * bits)
+    with pytest.raises(AssertionError, match="safegcd"):
+        check(layout_of("bn254-p"), paths.X86[0], ["inv"], count=40, keep=only_divsteps)
+
+
+@pytest.mark.parametrize("p", [251, 257, 4093])
+def test_every_element(p):
+    check(layout_of(p), paths.X86[0], ["inv", "is_square"], cases=lambda _: zip(range(p)), keep=only_divsteps)
+
+
+# 26 and 52 bits just fill their batches; the others lie on either side of a new digit.
+@pytest.mark.parametrize("bits", [24, 26, 52, 58, 62, 63, 78, 104, 113, 114, 381])
+def test_slow_and_structured_limbs(bits):
+    layout = layout_of(random_prime(bits))
+    p, rng, unfactor = layout.p, random.Random(bits), Oracle(layout).unfactor
+    slowest = sorted((rng.randrange(p) for _ in range(500)), key=lambda g: -steps_taken(p, g))[:100]
+    # Long runs of halvings, and of additions, drive the matrices to their extreme entries.
+    structured = [
+        (k * p + sign * (1 << i)) // j % p
+        for i in range(bits)
+        for k, sign, j in [(0, 1, 1), (1, -1, 1), (1, 1, 3)]
+    ]
+    cases = [(g * unfactor % p,) for g in slowest + structured]
+    check(layout, paths.X86[0], ["inv", "is_square"], cases=lambda _: cases, keep=only_divsteps)
+
+
+def test_what_shares_a_factor_with_the_modulus_has_the_inverse_zero():
+    # The last factor is 1 in its low digits, as a GCD of 1 would be.
+    factors = [3, random_prime(70), 2**180 + 1]
+    m = factors[0] * factors[1] * factors[2]
+    cases = [(k * factor % m,) for factor in factors for k in (1, 2, -1, 12345)]
+    check(layout_of(m), paths.X86[0], ["inv"], cases=lambda _: cases)
