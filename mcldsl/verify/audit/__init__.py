@@ -20,7 +20,7 @@ from mcldsl.verify.audit.steps import Machine
 
 __all__ = ["Entry", "EntryReport", "Finding", "Param", "Reason", "Report", "UnsupportedObjectError", "audit"]
 
-_MODULES = {"EM_X86_64": "x86", "EM_AARCH64": "aarch64", "EM_RISCV": "riscv"}
+_MODULES = {"x86_64": "x86", "aarch64": "aarch64", "riscv64": "riscv"}  # only the one needed is imported
 
 
 def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
@@ -30,7 +30,7 @@ def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
     an entry that the objects do not export.
     """
     image = Image(objects)
-    machine: Machine = import_module(f"{__name__}.{_MODULES[image.machine]}").MACHINE
+    machine: Machine = import_module(f"{__name__}.{_MODULES[image.architecture]}").MACHINE
     program, analysis = Program(machine), Analysis(machine)
     reports = []
     for entry in entries:

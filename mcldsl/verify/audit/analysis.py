@@ -12,10 +12,10 @@ from mcldsl.verify.audit.memory import Memory
 from mcldsl.verify.audit.program import Block
 from mcldsl.verify.audit.report import Finding, Param, Reason
 from mcldsl.verify.audit.state import Location, Saved, Slot, State
-from mcldsl.verify.audit.steps import OPPOSITE, Flow, Kind, Load, Machine, Store, Transfer
+from mcldsl.verify.audit.steps import OPPOSITE, Flow, Kind, Load, Machine, Store, Transfer, cells_of
 from mcldsl.verify.audit.values import ANYTHING, FRAME, Linear, Region, Shape, Symbol, fresh
 
-_MAX_TRIPS = 20_000  # round all the loops of one function; each level of nesting multiplies them by about 4
+_MAX_TRIPS = 10_000  # round all the loops of one function; each level of nesting about triples them
 _MAX_CALL_DEPTH = 48
 
 _Pending = dict[Block, State]
@@ -36,7 +36,16 @@ class Analysis:
         self._summaries: dict[tuple[Block, Context], Summary] = {}
 
     def findings(self, entry: Block, params: Sequence[Param]) -> set[Finding]:
-        return self._run(entry, _declared(self.machine, params), exported=True).findings
+        """Entries call each other, so a summary that they can share is tried first.
+
+        It leaves stores through parameters to the caller, and so cannot say which of them is at fault.
+        """
+        context = _declared(self.machine, params, self.usages.of(entry).inputs)
+        shared = self.summary(entry, context)
+        intact = not shared.returns or not cells_of(*self.machine.saved) & ~shared.restored
+        if intact and not any(region.public for region in shared.secret_writes):
+            return shared.findings
+        return self._run(entry, context, exported=True).findings
 
     def summary(self, entry: Block, context: Context) -> Summary:
         if (entry, context) not in self._summaries:
@@ -52,14 +61,16 @@ class Analysis:
         return summary
 
 
-def _declared(machine: Machine, params: Sequence[Param]) -> Context:
-    """The context of a call from C. Whatever is not a public parameter is secret."""
+def _declared(machine: Machine, params: Sequence[Param], inputs: int) -> Context:
+    """The context of a call from C to code that uses `inputs`. All but its public parameters is secret."""
     stack_bytes = 8 * max(len(params) - len(machine.arguments), 0)
     locations: list[Location] = [register.whole for register in machine.arguments]
     locations += [Slot(offset, 8) for offset in range(0, stack_bytes, 8)]
     secret, secret_stack = machine.cells, (1 << stack_bytes) - 1
     numbers, pointers = [], []
     for location, param in zip(locations, params, strict=False):
+        if isinstance(location, int) and not location & inputs:
+            continue
         if param.pointer:
             pointers.append((location, param.public))
         elif param.public:
@@ -70,7 +81,7 @@ def _declared(machine: Machine, params: Sequence[Param]) -> Context:
             secret &= ~location
         else:
             secret_stack &= ~(0xFF << stack_bytes - location.offset - 8)
-    return Context(secret, stack_bytes, secret_stack, tuple(numbers), tuple(pointers))
+    return Context(secret, stack_bytes, secret_stack, frozenset(numbers), frozenset(pointers))
 
 
 class Run:
@@ -250,7 +261,7 @@ class Run:
             self._report(Reason.STACK)
             return None
         if callee in analysis.active or len(analysis.active) > _MAX_CALL_DEPTH:
-            self._report(Reason.RECURSION)
+            self._report(Reason.RECURSION if callee in analysis.active else Reason.TOO_COMPLEX)
             return None
         call = Call(self._machine, self._memory, state, analysis.usages.of(callee), stack[0])
         summary = call.choose_summary(lambda context: analysis.summary(callee, context))

@@ -20,8 +20,8 @@ class Context(NamedTuple):
     secret: int
     stack_bytes: int
     secret_stack: int
-    numbers: tuple[tuple[Location, Shape], ...]
-    pointers: tuple[tuple[Location, bool], ...]
+    numbers: frozenset[tuple[Location, Shape]]
+    pointers: frozenset[tuple[Location, bool]]
 
 
 @dataclass
@@ -113,14 +113,14 @@ class Call:
                 ):
                     self._arguments[Slot(offset - self._stack, size)] = value
         numbers, pointers = [], []
-        for location, value in sorted(self._arguments.items(), key=lambda item: _rank(item[0])):
+        for location, value in self._arguments.items():
             if value.is_pointer:
                 self._pointees[location] = state.facts.spans(value)
                 pointers.append((location, location in public))
             else:
                 numbers.append((location, state.facts.shape(value)))
         secret = (state.secret | ~inputs) & self._machine.cells
-        return Context(secret, stack_bytes, secret_stack, tuple(numbers), tuple(pointers))
+        return Context(secret, stack_bytes, secret_stack, frozenset(numbers), frozenset(pointers))
 
     def _regions(self, summary: Summary) -> dict[Region, list[Span]]:
         """Where each of the callee's regions starts, in the caller's terms."""
@@ -133,10 +133,6 @@ class Call:
 
 def _overlap(these: list[Span], those: list[Span]) -> bool:
     return any(a.region is b.region and a.lo <= b.hi and b.lo <= a.hi for a in these for b in those)
-
-
-def _rank(location: Location) -> tuple[int, ...]:
-    return (-1, location) if isinstance(location, int) else location
 
 
 def _translated(extents: Extents, regions: Mapping[Region, list[Span]]) -> list[Span]:

@@ -86,9 +86,13 @@ class Usages:
 
     def of(self, entry: Block) -> Usage:
         if entry not in self._of_functions:
-            self._of_functions[entry] = Usage(0, self._machine.cells)  # what a recursive call sees
-            self._of_functions[entry] = self._solve(entry)
+            for function in postorder([entry], self._new_callees):
+                self._of_functions[function] = self._solve(function)
         return self._of_functions[entry]
+
+    def _new_callees(self, entry: Block) -> list[Block]:
+        callees = (block.callee for block in postorder([entry], lambda block: block.successors))
+        return [callee for callee in callees if callee is not None and callee not in self._of_functions]
 
     def _solve(self, entry: Block) -> Usage:
         blocks = postorder([entry], lambda block: block.successors)
@@ -131,7 +135,7 @@ class Usages:
         if block.transfer is not None:
             reads |= block.transfer.reads & ~replaced
         if block.callee is not None:
-            callee = self.of(block.callee)
+            callee = self._of_functions.get(block.callee, Usage(0, self._machine.cells))  # or it recurses
             reads |= callee.inputs & ~replaced
             replaced |= callee.writes | self._machine.link.cells
         self._of_blocks[block] = reads, replaced, writes | replaced

@@ -8,8 +8,8 @@ from math import gcd
 from mcldsl.verify.audit.arithmetic import Arithmetic
 from mcldsl.verify.audit.report import Reason
 from mcldsl.verify.audit.state import Slot, State
-from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store
-from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Linear, Region, Shape, Span, fresh, signed
+from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store, cells_of
+from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Linear, Region, Shape, Span, fresh
 
 MAX_FRAME = 1 << 24
 MAX_ARGUMENT_BYTES = 1 << 16
@@ -37,15 +37,14 @@ class Memory:
     def load(self, state: State, step: Load) -> None:
         address = self._resolve(state, step.address)
         width, lanes = step.width, step.lanes
-        spans = [] if address is None else self._touched(state, address, width * len(lanes), step.count)
-        if len(spans) == 1 and spans[0].region is FRAME and _is_exact(spans[0], step):
-            offset = spans[0].lo
+        offset = None if address is None else _frame_offset(state, address, step)
+        if offset is not None:
             if offset + width * len(lanes) > 0:
-                _extend(self.reads, spans[0])
+                _extend(self.reads, Span(FRAME, offset, offset + width * len(lanes) - 1))
             for lane in lanes:
                 self._load_slot(state, lane, offset, step)
                 offset += width
-        elif address is None or self.read(state, spans):
+        elif address is None or self.read(state, spans := self._touched(state, address, step)):
             for lane in lanes:
                 state.secret |= lane.cells
                 state.known &= ~lane.cells
@@ -62,23 +61,17 @@ class Memory:
         if address is None:
             return
         width, lanes = step.width, step.lanes
-        spans = self._touched(state, address, width * len(lanes), step.count)
-        secret = any(state.secret & lane.cells for lane in lanes)
-        if (
-            len(spans) > 1
-            or spans[0].region is not FRAME
-            or step.partial
-            or not _is_exact(spans[0], step)
-            or spans[0].hi >= state.top
-        ):
-            self.write(state, spans, secret)
-        else:
-            offset = spans[0].lo
-            if spans[0].hi >= 0:
-                _extend(self.secret_writes if secret else self.public_writes, spans[0])
-            for lane in lanes:
-                self._store_slot(state, lane, offset, width)
-                offset += width
+        size = width * len(lanes)
+        offset = None if step.partial else _frame_offset(state, address, step)
+        if offset is None or offset + size > state.top:
+            self.write(state, self._touched(state, address, step), bool(state.secret & cells_of(*lanes)))
+            return
+        if offset + size > 0:
+            extents = self.secret_writes if state.secret & cells_of(*lanes) else self.public_writes
+            _extend(extents, Span(FRAME, offset, offset + size - 1))
+        for lane in lanes:
+            self._store_slot(state, lane, offset, width)
+            offset += width
 
     def read(self, state: State, spans: Iterable[Span]) -> bool:
         """Records a read of some of these bytes, and says whether any is secret."""
@@ -126,12 +119,14 @@ class Memory:
             return None
         value = ZERO if address.base is None else state.read(address.base)
         if address.index is not None:
-            value = value.plus(self._arithmetic.evaluate(state, address.index))
-        return Linear(value.const + address.offset, value.terms)
+            index = self._arithmetic.evaluate(state, address.index)
+            value = index if value is ZERO else value.plus(index)
+        return value.shifted(address.offset) if address.offset else value
 
-    def _touched(self, state: State, address: Linear, size: int, count: Reg | None) -> list[Span]:
-        if count is not None:
-            size *= max(state.facts.upper(self._arithmetic.wrap(state.facts, state.read(count), 64)), 1)
+    def _touched(self, state: State, address: Linear, step: Load | Store) -> list[Span]:
+        size = step.width * len(step.lanes)
+        if step.count is not None:
+            size *= max(state.facts.upper(self._arithmetic.wrap(state.facts, state.read(step.count), 64)), 1)
         return [Span(region, lo, hi + size - 1) for region, lo, hi in _spans(state, address)]
 
     def _clamped(self, state: State, span: Span) -> Span:
@@ -215,12 +210,16 @@ def _spans(state: State, address: Linear) -> list[Span]:
     return state.facts.spans(address)
 
 
-def _is_exact(span: Span, step: Load | Store) -> bool:
-    return (
-        span.hi - span.lo + 1 == step.width * len(step.lanes)
-        and step.count is None
-        and -MAX_FRAME <= span.lo <= MAX_ARGUMENT_BYTES
-    )
+def _frame_offset(state: State, address: Linear, step: Load | Store) -> int | None:
+    """Where in the frame an access starts, if it is there and can start nowhere else."""
+    offset = address.const
+    if address.terms != _IN_FRAME:
+        if len(address.terms) == 1 and isinstance(address.terms[0][0], Region):
+            return None
+        (region, offset, last), *others = state.facts.spans(address)
+        if others or region is not FRAME or offset != last:
+            return None
+    return offset if step.count is None and -MAX_FRAME <= offset <= MAX_ARGUMENT_BYTES else None
 
 
 def _object_bytes(state: State, lo: int, hi: int) -> int:
@@ -247,6 +246,8 @@ def _constant(spans: list[Span], address: Linear, step: Load) -> Linear | None:
     if region.data is None:
         return None
     width, stride, first = step.width, 1, max(lo, 0)
+    if hi - lo + 1 == width and 0 <= lo <= hi < len(region.data):
+        return Linear(int.from_bytes(region.data[lo : hi + 1], "little", signed=step.signed))
     if (region, 1) in address.terms:
         stride = gcd(*[coefficient for symbol, coefficient in address.terms if symbol is not region]) or 1
         first += (address.const - first) % stride
@@ -254,4 +255,4 @@ def _constant(spans: list[Span], address: Linear, step: Load) -> Linear | None:
     if not 0 < len(offsets) <= _MAX_TABLE:
         return None
     words = [int.from_bytes(region.data[at : at + width], "little", signed=step.signed) for at in offsets]
-    return Linear(signed(words[0])) if len(words) == 1 else fresh(Shape(min(words), max(words)))
+    return fresh(Shape(min(words), max(words)))

@@ -41,7 +41,7 @@ class Reason(Enum):
     STACK = "the audit cannot follow the stack pointer or the return address"
     SAVED_REGISTER = "a register that the caller owns is not restored"
     RECURSION = "the audit does not follow recursion"
-    TOO_COMPLEX = "the loops are nested too deeply for the audit"
+    TOO_COMPLEX = "loops or calls are nested too deeply for the audit"
 
 
 @dataclass(frozen=True)

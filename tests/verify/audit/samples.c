@@ -1,4 +1,4 @@
-/* Functions for the audit to judge. A line `//? NAME PARAMS VERDICT [TARGETS]` states what it must say.
+/* Functions for the audit to judge. A line `//? NAME PARAMS VERDICT` states what it must say.
  * PARAMS has a letter for each parameter: S and P point to secret and public data, s and p are integers. */
 typedef unsigned long u64;
 typedef unsigned int u32;
@@ -212,6 +212,9 @@ void late_trip(u64 *z, u64 x, u64 n) {
     d = opaque(c), c = opaque(b), b = opaque(a), a = i == 1000 ? (effect(), x) : 0;
   }
 }
+//? doubling SSpp clean
+//? doubling_inside SSpp BRANCH
+BESIDE(doubling, (u64 half = 1; half < 16; half *= 2) LOOP (u64 j = 0; j < half; j++), half + j)
 //? early_exit SSp BRANCH
 //? early_exit PPp clean
 int early_exit(const u8 *x, const u8 *y, u64 n) {

@@ -172,6 +172,16 @@ def test_finding_names_the_instruction():
     assert str(found) == "f+0x1: mov rax, qword ptr [rdi + rsi]: a secret decides an address"
 
 
+def test_what_is_nested_too_deeply_fails():
+    calls = "".join(function(f"push rax; call f{i + 1}; pop rax; ret", f"f{i}") for i in range(600))
+    assert verdict(assemble(calls + function("ret", "f600"), "x86_64"), "f0", "")[0] == "TOO_COMPLEX"
+    body = "nop"
+    for depth in range(1, 13):
+        counter = f"qword ptr [rsp - {8 * depth}]"
+        body = f"mov {counter}, 9; {depth}: nop; {body}; dec {counter}; jnz {depth}b"
+    assert verdict(assemble(function(f"{body}; ret"), "x86_64"), "f", "")[0] == "TOO_COMPLEX"
+
+
 def test_running_off_the_end_of_a_function_fails():
     assert verdict(assemble(function("nop") + "ret", "x86_64"), "f", "")[0] == "OUTSIDE"
 
@@ -220,7 +230,7 @@ def test_an_addition_chain_analyses_its_callee_once(monkeypatch):
         ("wasm32", "object format"),
         ("armv7-linux-gnueabihf", "kind of ELF"),
         ("aarch64_be-linux-gnu", "kind of ELF"),
-        ("powerpc64le-linux-gnu", "architecture EM_PPC64"),
+        ("powerpc64le-linux-gnu", "architecture with ELF number 21"),
     ],
 )
 def test_other_objects_are_not_covered(triple, named):

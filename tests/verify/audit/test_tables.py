@@ -49,6 +49,10 @@ def bench(request, tmp_path_factory):
     return Bench(single_step.build(request.param, tmp_path_factory.mktemp(request.param)))
 
 
+def block_of(instruction, steps):
+    return Block(FunctionSymbol("", None, 0, 0), [instruction], [steps], list(steps))
+
+
 @dataclass
 class Trial:
     text: str
@@ -89,7 +93,7 @@ class Bench:
         return decoded[0], self.machine.translate(*decoded[0][2:], None)
 
     def run(self):
-        return Run(Analysis(self.machine), Context(0, 0, 0, (), ()), exported=True)
+        return Run(Analysis(self.machine), Context(0, 0, 0, frozenset(), frozenset()), exported=True)
 
     def start(self, text, public):
         """A real state, the audit's view of it with these cells public, and the bits of gather indices."""
@@ -143,7 +147,7 @@ class Bench:
         real, state, pinned = self.start(
             text, addresses | (reads if only_inputs else (reads | writes) & chance)
         )
-        block = Block(FunctionSymbol("", None, 0, 0), [instruction], [steps], list(steps))
+        block = block_of(instruction, steps)
 
         footprint = state.copy()
         self.run().execute(block, footprint)
@@ -249,6 +253,34 @@ def test_every_row_is_tested_and_capstone_decodes_it(bench):
     known, refused = known_forms(bench)
     assert not [text for text in refused if not re.match(r"bt.? \w+ ptr|pop qword|xchg.* bh", text)]
     assert not set(TABLES[bench.target]) - {name.removeprefix("c.") for name in known}
+
+
+def random_encodings(bench, count):
+    """Instructions that no list of forms foresaw. The audit runs each, and the CPU those on registers."""
+    rng, neighbours = bench.rng, [code for group in known_forms(bench)[0].values() for code, _ in group]
+    loaded = sum(bench.cpu.fields) & ~bench.machine.stack_pointer.cells
+    for _ in range(count):
+        code = rng.choice(neighbours)
+        word = int.from_bytes(code + rng.randbytes(12), "little")
+        for _ in range(3):
+            word ^= 1 << rng.randrange(8 * len(code))
+        code = word.to_bytes(len(code) + 12, "little")
+        try:
+            instruction, steps = bench.decode(code)
+        except UnknownInstructionError:
+            continue
+        if isinstance(steps, tuple):
+            text = " ".join(instruction[2:])
+            bench.run().execute(block_of(instruction, steps), bench.start(text, bench.machine.cells)[1])
+            if all(isinstance(step, Flow) and not (step.reads | step.writes) & ~loaded for step in steps):
+                yield code[: instruction[1]], text
+
+
+@pytest.mark.parametrize("count", [1200, pytest.param(60_000, marks=pytest.mark.sweep)])
+def test_random_encodings(bench, count):
+    wrong, ran = bench.check(list(random_encodings(bench, count)), rounds=1)
+    assert not wrong, "\n".join(f"{text}: {complaint}" for text, complaint in wrong.items())
+    assert len(ran) > count // 20
 
 
 WRONG_ROWS = {

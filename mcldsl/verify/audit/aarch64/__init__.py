@@ -53,7 +53,7 @@ def translate(mnemonic: str, text: str, linked: Linear | None) -> tuple[Step, ..
     if mnemonic in WITHOUT_EFFECT:
         return ()
     if mnemonic == "prfm" and "[" in text:
-        return (Guard(access.parse_address(split(text)[1], linked).cells, Reason.ADDRESS),)
+        return (Guard(access.parse_address(text[text.index("[") :], linked).cells, Reason.ADDRESS),)
     return _transfer(mnemonic, split(text))
 
 
