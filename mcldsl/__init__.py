@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .api import write
     from .runtime.array import Array
     from .runtime.element import Element
+    from .runtime.extension import Extension, ExtensionElement
     from .runtime.field import Field, Ring
     from .runtime.formula import loop
     from .runtime.loading import load
@@ -18,6 +19,8 @@ __all__ = [
     "Array",
     "CheckError",
     "Element",
+    "Extension",
+    "ExtensionElement",
     "Field",
     "InputError",
     "McldslError",
@@ -35,6 +38,8 @@ __all__ = [
 _HOMES = {
     "Array": "runtime.array",
     "Element": "runtime.element",
+    "Extension": "runtime.extension",
+    "ExtensionElement": "runtime.extension",
     "Field": "runtime.field",
     "Ring": "runtime.field",
     "load": "runtime.loading",

@@ -1,4 +1,4 @@
-"""Settings for the whole suite: a private cache, repeatable property tests, and advice on what was skipped."""
+"""Settings for the whole suite: a private cache, repeatable property tests, and advice on skips."""
 
 import os
 import re

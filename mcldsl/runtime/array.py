@@ -101,10 +101,10 @@ class Array:
         n = storage.common_length(len(self._rows), len(rows))
         return storage.stretch(self._rows, n), storage.stretch(rows, n)
 
-    def _binary(self, name: str, other: object, reflected: bool = False) -> Any:
+    def _binary(self, name: str, other: object, reflected: bool = False) -> Array:
         field, operand = self._field, self._operand(other)
         if operand is None:
-            return NotImplemented
+            return NotImplemented  # type: ignore[no-any-return]
         if type(operand) is Element and not (name == "sub" and reflected):
             single = -operand if name == "sub" else operand
             return wrap(
@@ -140,7 +140,9 @@ class Array:
         return self * (operand if isinstance(operand, Element) else wrap(self._field, operand)).inverse()
 
     def __rtruediv__(self, other: Operand) -> Array:
-        return NotImplemented if self._operand(other) is None else self.inverse() * other
+        if self._operand(other) is None:
+            return NotImplemented
+        return self.inverse().__mul__(other)
 
     def __pow__(self, exponent: SupportsIndex) -> Array:
         power = integer(exponent)
@@ -182,7 +184,7 @@ class Array:
             operand = self._operand(other)
         except TypeError:
             operand = None
-        return NotImplemented if operand is None else batch.differs(*self._paired(operand))  # type: ignore[no-any-return]
+        return NotImplemented if operand is None else batch.differs(*self._paired(operand))
 
     def __eq__(self, other: object) -> Mask:  # type: ignore[override]
         differs = self.__ne__(other)

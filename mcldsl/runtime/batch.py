@@ -50,9 +50,10 @@ def total(field: Ring, *inputs: Rows) -> Element:
 
 def inverse(field: Ring, rows: Rows) -> Rows:
     result = storage.empty(field, len(rows))
-    # A field's batch shares an inversion among many elements. In a ring each may need its own.
-    products = 4 if field._code.modulus.is_prime else 100
-    storage.run(_function(field, "inv_batch"), [result], [rows], products * storage.product_ns(field))
+    # In a field, a chunk shares one inversion, so it is kept long. In a ring each element has its own.
+    product = storage.product_ns(field)
+    cost = min(4 * product, chunks.CHUNK_NS / 1024) if field._code.modulus.is_prime else 200 + 100 * product
+    storage.run(_function(field, "inv_batch"), [result], [rows], cost)
     found = differs(result, storage.stretch(storage.zeros(field, 1), len(rows)))
     if not found.all():
         index = int(found.argmin())

@@ -12,7 +12,7 @@ from ..errors import InputError
 
 T = TypeVar("T")
 
-_CHUNK_NS = 1_000_000  # starting a thread takes about a tenth of this
+CHUNK_NS = 1_000_000  # starting a thread takes about a tenth of this
 _GROUP = 8  # the elements in a vector of 64-bit lanes; a shorter chunk would leave some idle
 
 
@@ -26,9 +26,9 @@ def run(task: Callable[[slice], T], n: int, item_ns: float) -> list[T]:
 
     The task must hold every buffer that it touches: after a second Ctrl-C, a thread may outlive this call.
     """
-    if n * item_ns <= _CHUNK_NS:
+    if n * item_ns <= CHUNK_NS:
         return [task(slice(0, n))]
-    size = max(1, int(_CHUNK_NS / item_ns))
+    size = max(1, int(CHUNK_NS / item_ns))
     group = _GROUP if size < _GROUP**2 else _GROUP**2
     size = -(-size // group) * group
     starts = range(0, n, size)

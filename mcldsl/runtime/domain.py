@@ -13,10 +13,21 @@ _HEAVY = frozenset({"inv", "pow"})
 
 
 class Domain(Generic[E]):
-    _prefix = ""  # of its operations in the catalogue
+    def __init_subclass__(cls) -> None:
+        # Native code trusts the sizes that these methods give it.
+        if not cls.__module__.startswith(f"{__package__}."):
+            raise TypeError("a field cannot be subclassed: hold one as an attribute instead")
+        super().__init_subclass__()
 
-    def _set_up(self, code: Code, element_type: type[E], words: int) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
+        if name.startswith("__") or not name.startswith("_"):
+            raise AttributeError(f"cannot set {name}: a field is immutable, and shared by all who ask for it")
+        super().__setattr__(name, value)
+
+    def _set_up(self, code: Code, element_type: type[E], words: int, prefix: str = "") -> None:
+        """`prefix` begins the names of its operations in the catalogue."""
         self._code = code
+        self._prefix = prefix
         self._size = 8 * words
         self._kind = Kind(self, element_type, words)
         self._zero = self._from_stored(bytes(self._size))
@@ -45,8 +56,8 @@ class Domain(Generic[E]):
         return self._apply(name, *operands)
 
     def _spread(self, values: Any) -> Any:
-        """The array for a NumPy operand, or NotImplemented."""
-        return NotImplemented
+        """The array for a NumPy operand."""
+        raise TypeError(f"{self!r:.120} has no arrays")
 
     def _need_prime(self, what: str) -> None:
         if not self._code.modulus.is_prime:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeVar, final
 
 from . import pickling
@@ -27,16 +28,19 @@ class Operators(Generic[Lower]):
         @property
         def field(self) -> Any: ...
 
-    def _binary(self, name: str, other: object, reflected: bool = False) -> Any:
-        field = self.field
-        if is_ndarray(other):
-            operand = field._spread(other)
-            return getattr(operand, f"__{'' if reflected else 'r'}{name}__", lambda _: operand)(self)
-        operand = field._operand(other)
+        def to_bytes(self, byteorder: ByteOrder = "big") -> bytes: ...
+
+    def _binary(self, name: str, other: object, reflected: bool = False) -> Self:
+        field, is_array = self.field, is_ndarray(other)
+        operand = field._spread(other) if is_array else field._operand(other)
         if operand is None:
-            return NotImplemented
+            return NotImplemented  # type: ignore[no-any-return]
         x, y = (operand, self) if reflected else (self, operand)
-        return x * y.inverse() if name == "truediv" else field._slot(name, x, y)
+        if is_array:
+            result: Self = getattr(operator, name)(x, y)
+        else:
+            result = x * y.inverse() if name == "truediv" else field._slot(name, x, y)
+        return result
 
     def __add__(self, other: Self | Lower) -> Self:
         return self._binary("add", other)
@@ -63,7 +67,8 @@ class Operators(Generic[Lower]):
         return self._binary("truediv", other, True)
 
     def __neg__(self) -> Self:
-        return self.field._slot("neg", self)
+        result: Self = self.field._slot("neg", self)
+        return result
 
     def __pos__(self) -> Self:
         return self
@@ -71,9 +76,7 @@ class Operators(Generic[Lower]):
     def __eq__(self, other: object) -> Any:
         field = self.field
         try:
-            if is_ndarray(other):
-                return field._spread(other).__eq__(self)
-            operand = field._operand(other)
+            operand = field._spread(other) if is_ndarray(other) else field._operand(other)
         except TypeError:
             return NotImplemented
         return NotImplemented if operand is None else self == operand
@@ -90,19 +93,28 @@ class Operators(Generic[Lower]):
 
     def inverse(self) -> Self:
         """1 / self. Raises ZeroDivisionError if there is none."""
-        result = self.field._apply("inv", self)
+        result: Self = self.field._apply("inv", self)
         if not result:
             raise ZeroDivisionError(no_inverse(self.field, bool(self)))
         return result
 
     def sqrt(self) -> Self:
-        """The even square root. Raises ValueError if there is none."""
+        """The even square root; in an extension, that whose first nonzero coefficient is even.
+
+        Raises ValueError if there is none.
+        """
         field = self.field
         field._need_prime("sqrt")
-        root = field._blank()
+        root: Self = field._blank()
         if not call_released(field._function("sqrt"), root, self):
             raise ValueError(f"the element has no square root in {field!r:.80}")
         return root
+
+    def __bytes__(self) -> bytes:
+        return self.to_bytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.element, (pickling.VERSION, self.field, self.to_bytes())
 
     def __copy__(self) -> Self:
         return self
@@ -153,9 +165,6 @@ class Element(Operators[SupportsIndex]):
         call(self.field._function("to_bytes" if check_byteorder(byteorder) else "to_bytes_le"), out, self)
         return bytes(out)
 
-    def __bytes__(self) -> bytes:
-        return self.to_bytes()
-
     def __int__(self) -> int:
         return self.field._to_int(self)
 
@@ -170,6 +179,3 @@ class Element(Operators[SupportsIndex]):
 
     def __format__(self, spec: str) -> str:
         return format(int(self), spec)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickling.element, (pickling.VERSION, self.field, self.to_bytes())

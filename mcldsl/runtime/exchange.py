@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import operator
 import os
@@ -58,11 +59,11 @@ def from_bytes(field: Ring, data: Buffer, big: bool) -> Rows:
 
 
 def to_bytes(field: Ring, rows: Rows, big: bool) -> bytes:
-    def encode(part: slice) -> bytes:
+    out = io.BytesIO()
+    for part in blocks(field, len(rows)):
         plain = storage.to_plain(field, rows[part]).astype(np.uint64, copy=False)
-        return (_reversed(plain) if big else plain).view(np.uint8)[:, _digits(field, big)].tobytes()
-
-    return b"".join(map(encode, blocks(field, len(rows))))
+        out.write((_reversed(plain) if big else plain).view(np.uint8)[:, _digits(field, big)].tobytes())
+    return out.getvalue()
 
 
 def _digits(field: Ring, big: bool) -> slice:
@@ -154,11 +155,9 @@ def to_ints(field: Ring, rows: Rows) -> list[int]:
         if field._size == 8:
             numbers += plain.ravel().tolist()
         else:
-            numbers += map(int.from_bytes, plain.view(f"V{field._size}").ravel().tolist(), _LITTLE)
+            pieces = plain.view(f"V{field._size}").ravel().tolist()
+            numbers += [int.from_bytes(piece, "little") for piece in pieces]
     return numbers
-
-
-_LITTLE = itertools.repeat("little")
 
 
 def random(field: Ring, n: SupportsIndex) -> Rows:

@@ -46,7 +46,8 @@ _STRINGS = {
 
 
 def _load(result: str, base: str, offset: int, kind: str = "ptr") -> str:
-    return f"%{result}.at = getelementptr i8, ptr %{base}, i64 {offset}\n%{result} = load {kind}, ptr %{result}.at"
+    return f"""%{result}.at = getelementptr i8, ptr %{base}, i64 {offset}
+    %{result} = load {kind}, ptr %{result}.at"""
 
 
 def _type(element: str) -> str:
