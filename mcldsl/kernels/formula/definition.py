@@ -1,0 +1,183 @@
+"""A formula: a program with a name, a modulus, and the shapes of its arguments and results."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, SupportsIndex
+
+from mcldsl.modulus import Modulus, ModulusLike, parse_modulus
+
+from . import nesting
+from .misuse import misuse, wrong_type
+from .program import Program
+from .traced import Condition, Trace, Traced, TracedElement, TracedScalar, current
+from .words import Row, select
+
+MOST_ELEMENTS = 1 << 16  # in one argument
+MOST_SCALAR_BITS = 1 << 16
+_INLINED_STEPS = 32
+
+
+class Argument(NamedTuple):
+    """Elements nested to `sizes`, which is () for one; or, if it has `bits`, a scalar."""
+
+    name: str
+    sizes: tuple[int, ...] = ()
+    bits: int = 0
+
+    @property
+    def leaves(self) -> int:
+        return math.prod(self.sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The program's inputs and outputs are the leaves of `arguments` and of `results`, in order."""
+
+    name: str
+    modulus: Modulus
+    arguments: tuple[Argument, ...]
+    results: nesting.Pattern
+    program: Program
+
+    def flat(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> list[Any]:
+        """The leaves of a call's arguments, once their shapes are checked."""
+        names = [argument.name for argument in self.arguments]
+        if len(args) > len(names) or keywords.keys() != set(names[len(args) :]):
+            given = ", ".join([f"{len(args)} by position", *keywords])
+            raise wrong_type(f"{self.name} takes the arguments ({', '.join(names)}), but got {given}")
+        row: list[Any] = []
+        for argument, value in zip(
+            self.arguments, [*args, *map(keywords.get, names[len(args) :])], strict=True
+        ):
+            self._flatten(argument, value, argument.sizes, row)
+        return row
+
+    def _flatten(self, argument: Argument, value: Any, sizes: Sequence[int], row: list[Any]) -> None:
+        if argument.bits or not (sizes or nesting.is_sequence(value)):
+            row.append(value)
+        elif sizes and hasattr(value, "__len__") and hasattr(value, "__iter__") and len(value) == sizes[0]:
+            for item in value:
+                self._flatten(argument, item, sizes[1:], row)
+        else:
+            wanted = nesting.describe(nesting.rectangle(argument.sizes))
+            given = f"length {len(value)}" if hasattr(value, "__len__") else "no length"
+            raise wrong_type(
+                f"the argument {argument.name} of {self.name} is {wanted}, "
+                f"but it got a {type(value).__name__} of {given}"
+            )
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """Call it from a formula that is being traced. A short one is copied in, to be fused there."""
+        trace = current()
+        if trace.modulus != self.modulus:
+            raise wrong_type(
+                f"{self.name} is mod {self.modulus.describe()}, but its caller is mod {trace.modulus.describe()}"
+            )
+        inputs = []
+        for step, leaf in zip(self.program.inputs, self.flat(args, keywords), strict=True):
+            if step.op == "scalar" and not (isinstance(leaf, TracedScalar) and leaf.bits == step.attr):
+                raise wrong_type(
+                    f"{self.name} needs a scalar of {step.attr} bits from its caller's arguments"
+                )
+            inputs.append(trace.position(leaf if step.op == "scalar" else _stored(trace, leaf)))
+        if len(self.program.steps) <= _INLINED_STEPS or any(argument.bits for argument in self.arguments):
+            outputs = trace.builder.replay(self.program, inputs)
+        else:
+            call = trace.builder.add("call", *inputs, attr=self.program)
+            outputs = [trace.builder.add("result", call, attr=k) for k in range(len(self.program.outputs))]
+        return nesting.filled(self.results, (trace.wrap(TracedElement, output) for output in outputs), Row)
+
+
+def trace(
+    modulus: ModulusLike,
+    function: Callable[..., Any],
+    *,
+    shape: Any = None,
+    scalars: Mapping[str, int] | None = None,
+    name: str | None = None,
+) -> Formula:
+    """Run `function` once, on traced values.
+
+    `shape` has an entry for each argument that is no scalar: None for one element, a length, or a tuple of
+    lengths. `scalars` gives the bits of each argument that is a secret integer. An argument with a default
+    keeps it.
+    """
+    if not callable(function):
+        raise wrong_type(f"a kernel is made from a function, not from {function!r:.40}: write shape= by name")
+    tracer = Trace(modulus if isinstance(modulus, Modulus) else parse_modulus(modulus, allow_composite=True))
+    name = str(getattr(function, "__name__", "formula")) if name is None else name
+    arguments = _arguments(name, function, shape, scalars or {})
+    with tracer.entered():
+        returned = function(*(_given(tracer, argument) for argument in arguments))
+        leaves = list(nesting.leaves(returned))
+        if not leaves or any(leaf is None for leaf in leaves):
+            raise wrong_type(f"{name} must return an element or sequences of them, not {returned!r:.40}")
+        outputs = [tracer.position(_stored(tracer, leaf)) for leaf in leaves]
+    program = tracer.builder.finish(outputs)
+    return Formula(name, tracer.modulus, arguments, nesting.pattern_of(returned), program)
+
+
+def _stored(tracer: Trace, value: Any) -> TracedElement:
+    """Only elements enter and leave a formula, so a condition becomes 1 or 0."""
+    return tracer.element(select(value, 1, 0) if isinstance(value, Condition) else value)
+
+
+def _given(tracer: Trace, argument: Argument) -> Any:
+    if argument.bits:
+        scalar = tracer.emit(TracedScalar, "scalar", attr=argument.bits)
+        scalar.bits = argument.bits
+        return scalar
+    elements: list[Traced] = [tracer.emit(TracedElement, "input") for _ in range(argument.leaves)]
+    return nesting.filled(nesting.rectangle(argument.sizes), elements, Row)
+
+
+def _arguments(
+    name: str, function: Callable[..., Any], shape: Any, scalars: Mapping[str, int]
+) -> tuple[Argument, ...]:
+    names = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.default is parameter.empty:
+            if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                raise wrong_type(
+                    f"a kernel's arguments are positional and fixed, unlike {parameter} of {name}"
+                )
+            names.append(parameter.name)
+    if not isinstance(scalars, Mapping) or not scalars.keys() <= set(names):
+        raise wrong_type(
+            f"scalars= maps arguments of {name} ({', '.join(names)}) to bits, unlike {scalars!r:.80}"
+        )
+    shaped = [own for own in names if own not in scalars]
+    entries = (
+        [None] * len(shaped) if shape is None else list(shape) if nesting.is_sequence(shape) else [shape]
+    )
+    if len(shaped) == 1 and len(entries) != 1:
+        entries = [entries]
+    if len(entries) != len(shaped):
+        raise wrong_type(
+            f"shape= needs an entry for each of ({', '.join(shaped)}), but has {len(entries)}: "
+            "None for one element, a length, or a tuple of lengths"
+        )
+    sizes = dict(zip(shaped, map(_sizes, entries), strict=True))
+    return tuple(
+        Argument(own, sizes[own])
+        if own in sizes
+        else Argument(own, bits=_size(scalars[own], "a scalar's bits", MOST_SCALAR_BITS))
+        for own in names
+    )
+
+
+def _sizes(entry: Any) -> tuple[int, ...]:
+    lengths = () if entry is None else entry if nesting.is_sequence(entry) else (entry,)
+    sizes = tuple(_size(length, "a length in shape=", MOST_ELEMENTS) for length in lengths)
+    _size(math.prod(sizes), "the number of elements in one argument", MOST_ELEMENTS)
+    return sizes
+
+
+def _size(value: Any, what: str, most: int) -> int:
+    if not isinstance(value, SupportsIndex) or not 1 <= value.__index__() <= most:
+        raise misuse(f"{what} must be an integer from 1 to {most}, not {value!r:.40}")
+    return value.__index__()

@@ -1,0 +1,146 @@
+"""Gathering ring steps into sums, each of which is reduced once, and finding the values that need not be.
+
+This only chooses. What a choice costs, and that it is safe, follows from the ranges in `parts`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .expansion import small_multiple
+from .program import Builder, Program, Step
+
+Form = dict[tuple[int, ...], int]  # a weight for each value, or pair of values to multiply
+_LINEAR = ("add", "sub", "neg")
+_MOST_GATHERED = 24
+
+
+@dataclass(frozen=True)
+class Sum:
+    """The attr of a `sum` step: each weight times an operand or, if `products`, times the next two."""
+
+    weights: tuple[int, ...]
+    products: bool = False
+
+    def model(self, operands: Sequence[int]) -> int:
+        if self.products:
+            operands = [x * y for x, y in zip(operands[::2], operands[1::2], strict=True)]
+        return sum(weight * x for weight, x in zip(self.weights, operands, strict=True))
+
+
+class Limits(NamedTuple):
+    """The most that one sum has: of products, of plain terms, and of their weights' magnitudes in all."""
+
+    products: int
+    terms: int
+    weight: int
+
+
+def fused(program: Program, p: int, limits: Limits) -> Program:
+    """The same function, with `sum` steps in place of add, sub, neg and mul."""
+    return _Fusion(program, p, limits).run()
+
+
+class _Fusion:
+    def __init__(self, program: Program, p: int, limits: Limits) -> None:
+        self.program, self.p, self.limits = program, p, limits
+        self.builder = Builder()
+        self.moved: dict[int, int] = {}
+        self.pending: dict[int, Form] = {}
+
+    def run(self) -> Program:
+        for at, step in enumerate(self.program.steps):
+            if step.op not in (*_LINEAR, "mul"):
+                self.moved[at] = self.builder.append(
+                    step._replace(args=tuple(self.moved[x] for x in step.args))
+                )
+            elif len(form := self._form(step)) < _MOST_GATHERED and self._only_summed(at):
+                self.pending[at] = form
+            else:
+                self.moved[at] = self._emit(form)
+        return self.builder.finish(self.moved[output] for output in self.program.outputs)
+
+    def _scaled(self, step: Step) -> tuple[int, int] | None:
+        return small_multiple(self.program.steps, step, self.p, self.limits.weight)
+
+    def _only_summed(self, at: int) -> bool:
+        """Whether a value can wait for its one user. It must not wait into a loop, to be made on each pass."""
+        program, (user, *others) = self.program, self.program.users[at]
+        if others or user == len(program.steps) or program.enclosing[user] != program.enclosing[at]:
+            return False
+        return program.steps[user].op in _LINEAR or self._scaled(program.steps[user]) is not None
+
+    def _form(self, step: Step) -> Form:
+        if scaled := self._scaled(step):
+            return self._combined([scaled])
+        if step.op == "mul":
+            return {tuple(sorted(self.moved[x] for x in step.args)): 1}
+        signs = {"add": (1, 1), "sub": (1, -1), "neg": (-1,)}[step.op]
+        return self._combined(list(zip(step.args, signs, strict=True)))
+
+    def _combined(self, parts: list[tuple[int, int]]) -> Form:
+        total: Form = defaultdict(int)
+        for at, factor in parts:
+            form = self.pending.pop(at) if at in self.pending else {(self.moved[at],): 1}
+            if abs(factor) > 1 and abs(factor) * sum(map(abs, form.values())) > self.limits.weight:
+                form = {(self._emit(form),): 1}
+            for term, weight in form.items():
+                total[term] += factor * weight
+        return {term: weight for term, weight in total.items() if weight}
+
+    def _emit(self, form: Form) -> int:
+        terms: list[tuple[int, int]] = []
+        products: dict[int, list[tuple[int, tuple[int, ...]]]] = defaultdict(list)
+        for term, weight in form.items():
+            if len(term) == 1:
+                terms.append((weight, term[0]))
+            else:
+                products[abs(weight)].append((weight // abs(weight), term))
+        for weight, alike in products.items():
+            alike.sort(reverse=True)
+            count = -(-len(alike) // self.limits.products)
+            for chunk in (alike[k::count] for k in range(count)):
+                sign = chunk[0][0]  # so that the first product is never negated
+                shape = Sum(tuple(own * sign for own, _ in chunk), products=True)
+                factors = (x for _, pair in chunk for x in pair)
+                terms.append((weight * sign, self.builder.add("sum", *factors, attr=shape)))
+        return self._linear(terms) if terms else self.builder.add("constant", attr=0)
+
+    def _linear(self, terms: list[tuple[int, int]]) -> int:
+        terms = sorted(terms, key=lambda term: abs(term[0]))
+        while len(terms) > 1 or terms[0][0] != 1:
+            chunk = [terms.pop()]
+            while terms and len(chunk) < self.limits.terms:
+                if sum(abs(weight) for weight, _ in (*chunk, terms[-1])) > self.limits.weight:
+                    break
+                chunk.append(terms.pop())
+            weights, values = zip(*sorted(chunk, reverse=True), strict=True)
+            terms.insert(0, (1, self.builder.add("sum", *values, attr=Sum(weights))))
+        return terms[0][1]
+
+
+def loose_values(program: Program) -> set[int]:
+    """The values that need not be reduced: sums, and loops' states, that are only ever multiplied."""
+    steps = program.steps
+    states: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for at, step in enumerate(steps):
+        if step.op == "carried":
+            states[step.args[0], step.attr].append(at)
+        elif step.op == "result" and steps[step.args[0]].op == "end":
+            states[steps[step.args[0]].args[0], step.attr].append(at)
+    state_of = {at: state for state, readers in states.items() for at in readers}
+
+    tolerant = (step.op in ("loop", "end") or (step.op == "sum" and step.attr.products) for step in steps)
+    waiting = [x for step, loose in zip(steps, tolerant, strict=True) if not loose for x in step.args]
+    waiting += program.outputs
+    reduced: set[int] = set()
+    while waiting:
+        at = waiting.pop()
+        if at not in reduced and at in state_of:
+            loop, k = state_of[at]
+            waiting += [*states[loop, k], steps[loop].args[k], steps[program.ends[loop]].args[k + 1]]
+        reduced.add(at)
+    return {at for at, step in enumerate(steps) if step.op == "sum" or at in state_of} - reduced

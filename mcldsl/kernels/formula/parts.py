@@ -1,0 +1,202 @@
+"""The sums that formulas are made of. The ranges decide how many subtractions of p each one takes.
+
+A loose value is below `looseness(layout)` times p. Every result passes through `ensure`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcldsl.dsl import (
+    Imm,
+    Value,
+    assume,
+    ensure,
+    extract,
+    loadN,
+    mul_wide,
+    narrow,
+    select,
+    split,
+    storeN,
+    trunc,
+    zext,
+)
+
+from .. import pseudo_mersenne, rounds
+from ..add import fp_add, fp_sub
+from ..contract import ELEMENT, Element, Operation, Param, Variant, output
+from ..layout import Layout
+from .fusion import Limits, Sum
+
+_MOST_LIMBS = 9  # above this, an unrolled product takes too long to compile, and additions hardly count
+_MOST_LOOSENESS = 8
+
+
+def limits(layout: Layout) -> Limits | None:
+    """How much to gather into one sum, or None if a formula should call the field's own operations."""
+    if layout.limbs > _MOST_LIMBS or not (layout.montgomery or layout.modulus.pseudo_mersenne):
+        return None
+    return Limits(products=4, terms=4, weight=16 if layout.montgomery else 1 << (layout.limb // 2))
+
+
+def looseness(layout: Layout) -> int:
+    """A loose value fits the limbs, and a product of two needs no more subtractions than any other."""
+    room = (1 << layout.width) // layout.p
+    if layout.montgomery:
+        room = max(math.isqrt(room // 2), 2 if room > 4 else 1)
+    return min(room, _MOST_LOOSENESS)
+
+
+@dataclass(frozen=True)
+class Loose(Element):
+    """An element whose limbs are right only mod p, and are below `multiple` times p."""
+
+    multiple: int
+
+    def read(self, layout: Layout, arg: Value) -> Value:
+        return assume(loadN(arg, layout.limbs), below=self.multiple * layout.p)
+
+    def write(self, layout: Layout, value: Value, arg: Value) -> None:
+        storeN(ensure(value, below=self.multiple * layout.p), arg)
+
+    def promise(self, layout: Layout) -> str:
+        return f"below {self.multiple} p"
+
+
+def element_kind(multiple: int) -> Element:
+    return ELEMENT if multiple == 1 else Loose(multiple)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A sum of operands below `takes` times p, whose result is below `gives` times p.
+
+    A `square` is one product, and has one operand.
+    """
+
+    sum: Sum
+    square: bool
+    takes: int
+    gives: int
+
+    @property
+    def name(self) -> str:
+        weights = "_".join(str(weight).replace("-", "m") for weight in self.sum.weights)
+        shape = "square" if self.square else f"{'products' if self.sum.products else 'terms'}_{weights}"
+        return f"{shape}_from{self.takes}_to{self.gives}"
+
+    @property
+    def built_in(self) -> str | None:
+        """The field's own operation that does the same."""
+        if (self.takes, self.gives) != (1, 1):
+            return None
+        if self.sum.products:
+            return "sqr" if self.square else "mul" if self.sum.weights == (1,) else None
+        names: dict[tuple[int, ...], str] = {(1, 1): "add", (1, -1): "sub", (-1,): "neg"}
+        return names.get(self.sum.weights)
+
+    def declaration(self) -> tuple[Operation, Variant]:
+        count = 1 if self.square else len(self.sum.weights) * (1 + self.sum.products)
+        names = [f"x{k}" for k in range(count)]
+        factors = names * 2 if self.square else names
+        terms = map(" * ".join, zip(factors[::2], factors[1::2], strict=True)) if self.sum.products else names
+        equation = " + ".join(f"{w} * {term}" for w, term in zip(self.sum.weights, terms, strict=True))
+        operation = Operation(
+            self.name,
+            (
+                output("z", element_kind(self.gives)),
+                *(Param(name, element_kind(self.takes)) for name in names),
+            ),
+            f"z = {equation} mod p",
+            lambda layout, *operands: self.sum.model(operands * 2 if self.square else operands),
+            exported=False,
+        )
+        return operation, Variant(self.name, "fused", self.value)
+
+    def value(self, layout: Layout, *operands: Value) -> Value:
+        if self.built_in in ("add", "sub"):
+            x, y = operands
+            result = fp_add(x, y, layout.p, layout.limb) if self.built_in == "add" else fp_sub(x, y, layout.p)
+        elif not self.sum.products:
+            result = _reduced(layout, _terms(layout, self.sum.weights, operands), self.gives)
+        else:
+            result = _reduced(layout, self._products(layout, operands), self.gives)
+        return ensure(result, below=self.gives * layout.p)
+
+    def _products(self, layout: Layout, operands: Sequence[Value]) -> Value:
+        if self.square:
+            square = mul_wide(operands[0], operands[0])
+            return _divided(layout, square) if layout.montgomery else square
+        pairs = [
+            (x if sign > 0 else self.takes * layout.p - x, y)
+            for sign, x, y in zip(self.sum.weights, operands[::2], operands[1::2], strict=True)
+        ]
+        if layout.montgomery:
+            return _interleaved(layout, pairs)
+        bits = 2 * layout.width + layout.limb
+        return sum((zext(mul_wide(x, y), bits) for x, y in pairs), Imm(0, bits))
+
+
+def _terms(layout: Layout, weights: Sequence[int], operands: Sequence[Value]) -> Value:
+    """The sum, plus a multiple of p that keeps it from going below 0."""
+    bits = layout.width + layout.limb
+    total = Imm(layout.p * sum(-weight for weight in weights if weight < 0), bits)
+    for weight, operand in zip(weights, operands, strict=True):
+        multiple = _times(zext(operand, bits), abs(weight))
+        total = total + multiple if weight > 0 else total - multiple
+    return total
+
+
+def _times(x: Value, weight: int) -> Value:
+    if weight > 4:
+        return x * weight
+    double = x + x if weight > 1 else x
+    return double + x if weight == 3 else double + double if weight == 4 else double
+
+
+def _rounds(layout: Layout, most: int) -> list[rounds.Round]:
+    """The rounds that divide a sum of at most `most` by R, with a last jump only where it costs no subtraction."""
+    room = ((layout.ip + 4) << layout.width) + (
+        most // layout.p << layout.limb
+    ) < 1 << layout.width + layout.limb
+    jumps = max(layout.limbs - (1 if room else 2), 0)
+    return [rounds.jump(layout)] * jumps + [rounds.exact(layout)] * (layout.limbs - jumps)
+
+
+def _interleaved(layout: Layout, pairs: Sequence[tuple[Value, Value]]) -> Value:
+    """The sum of the products over R, mod p: a row of each, then one round of reduction for them all."""
+    t = Imm(0, layout.width + 3 * layout.limb)
+    rows = zip(*(split(y, layout.limb) for _, y in pairs), strict=True)
+    most = sum(x.range.hi * y.range.hi for x, y in pairs)
+    for limbs, round in zip(rows, _rounds(layout, most), strict=True):
+        for (x, _), limb in zip(pairs, limbs, strict=True):
+            t += zext(mul_wide(x, limb), t.bit)
+        t = round(t)
+    return t
+
+
+def _divided(layout: Layout, wide: Value) -> Value:
+    """A double-width value over R, mod p."""
+    low = zext(trunc(wide, layout.width), layout.width + 3 * layout.limb)
+    for round in _rounds(layout, wide.range.hi):
+        low = round(low)
+    return low + extract(wide, layout.width, low.bit)
+
+
+def _reduced(layout: Layout, t: Value, multiple: int) -> Value:
+    """A value congruent to t, and below `multiple` times p. Each subtraction halves the range."""
+    p = layout.p
+    if not layout.montgomery:
+        if multiple == 1:
+            return pseudo_mersenne.reduce(t, p, layout.width, layout.limb)
+        if t.range.hi >> (layout.width + layout.limb) and pow(2, layout.width, p) >> layout.limb == 0:
+            t = pseudo_mersenne.fold(t, layout.width, p)  # at a limb boundary, so that nothing is shifted
+        while t.range.hi >= multiple * p:
+            t = pseudo_mersenne.fold(t, layout.modulus.bits, p)
+    for _ in range((t.range.hi // (multiple * p)).bit_length()):
+        step = max(multiple, t.range.hi // p // 2 + 1) * p
+        t = select(t < step, t, t - step)
+    return narrow(t, layout.width)

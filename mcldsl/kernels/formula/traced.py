@@ -1,0 +1,375 @@
+"""The values that a formula's function sees while it is traced."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NoReturn, SupportsIndex, TypeVar
+
+from mcldsl.modulus import Modulus
+
+from .. import models
+from ..layout import Layout
+from .misuse import TraceIndexError, misuse, wrong_type
+from .program import INDEX_LIMIT, Builder, Step, index_range
+
+_current: ContextVar[Trace | None] = ContextVar("mcldsl.formula", default=None)
+_DIGIT = 256  # an index becomes an element through one table for each digit
+T = TypeVar("T", bound="Traced")
+
+
+class Trace:
+    """A program in the making. `bodies` has a token for the function and for each loop that is open."""
+
+    def __init__(self, modulus: Modulus) -> None:
+        self.modulus = modulus
+        self.builder = Builder()
+        self.bodies = [object()]
+
+    @contextmanager
+    def entered(self) -> Iterator[Trace]:
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+    def wrap(self, kind: type[T], position: int) -> T:
+        return kind(position, self.bodies[-1])
+
+    def emit(self, kind: type[T], op: str, *operands: Traced, attr: Any = None) -> T:
+        return self.wrap(kind, self.builder.add(op, *map(self.position, operands), attr=attr))
+
+    def position(self, value: Traced) -> int:
+        if value.body not in self.bodies:
+            raise misuse(
+                "this value was traced in another kernel, or in a loop that has ended: "
+                "pass it as an argument, or return it in the loop's state"
+            )
+        return value.position
+
+    def known(self, value: Traced) -> int | None:
+        """The integer that a constant stands for."""
+        step = self.builder.steps[self.position(value)]
+        return int(step.attr) if step.op in ("constant", "truth", "number") else None
+
+    def constant(self, value: object) -> int:
+        """An integer, or an element of this field, as an integer below p."""
+        field = getattr(value, "field", None)
+        if field is not None and hasattr(value, "__len__"):
+            raise wrong_type(
+                "an array is no constant: pass it as an argument, or make it a table with F.table"
+            )
+        if field is not None and field.modulus != self.modulus.value:
+            raise wrong_type(f"this belongs to {field!r}, but the formula is mod {self.modulus.describe()}")
+        if field is not None and hasattr(value, "__int__"):
+            return int(value)
+        return _integer(value, "a formula takes elements and integers") % self.modulus.value
+
+    def element(self, value: object) -> TracedElement:
+        if isinstance(value, TracedElement):
+            return value
+        if isinstance(value, Index):
+            return value.element()
+        if isinstance(value, Condition):
+            raise wrong_type("a condition is no element: F.select(c, 1, 0) makes it one")
+        return self.emit(TracedElement, "constant", attr=self.constant(value))
+
+    def condition(self, value: object) -> Condition:
+        """Any element or integer is true unless it is zero."""
+        if isinstance(value, Condition):
+            return value
+        if isinstance(value, TracedElement | Index):
+            return value != 0
+        truth = value if getattr(value, "dtype", None) == "bool" else self.constant(value)
+        return self.emit(Condition, "truth", attr=int(bool(truth)))
+
+    def index(self, value: object) -> Index:
+        if isinstance(value, Index):
+            return value
+        if isinstance(value, Traced):
+            raise wrong_type(
+                "an index is made of loop counters and integers: a secret one would leak; use F.select"
+            )
+        return self.indexed("number", attr=_integer(value, "an index is made of loop counters and integers"))
+
+    def indexed(self, op: str, *operands: Index, attr: int | None = None) -> Index:
+        span = index_range(Step(op, (), attr), [operand.span for operand in operands])
+        if max(-span[0], span[-1]) >= INDEX_LIMIT:
+            raise misuse("an index must stay below 2^31: for arithmetic in the field, multiply by F(1) first")
+        index = self.emit(Index, op, *operands, attr=attr)
+        index.span = span
+        return index
+
+    def index_into(self, value: object, length: int, what: str) -> Index:
+        index = self.index(value)
+        first, last = index.span[0], index.span[-1]
+        if first < 0 or last >= length:
+            reach = f"is {first}" if first == last else f"runs from {first} to {last}"
+            raise misuse(f"the index {reach}, but there are {length} {what}", TraceIndexError)
+        return index
+
+
+def tracing() -> Trace | None:
+    return _current.get()
+
+
+def current() -> Trace:
+    trace = _current.get()
+    if trace is None:
+        raise misuse("a traced value has no meaning outside its kernel: return it from the kernel instead")
+    return trace
+
+
+def _integer(value: object, rule: str) -> int:
+    if isinstance(value, SupportsIndex) and not isinstance(value, Traced):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass  # NumPy's arrays offer __index__, and then refuse it
+    raise wrong_type(f"{rule}, not {value.described if isinstance(value, Traced) else type(value).__name__}")
+
+
+class Traced:
+    described = "a traced value"
+    __array_ufunc__ = None  # so that a NumPy integer on the left defers to the operators here
+
+    def __init__(self, position: int, body: object) -> None:
+        self.position = position
+        self.body = body
+
+    def __bool__(self) -> NoReturn:
+        raise wrong_type(
+            f"{self.described} has no truth while the kernel is traced, so `if`, `while`, `and`, `or` and `not` "
+            "cannot test it: use F.select(c, a, b), and & | ~ to combine conditions"
+        )
+
+    def __index__(self) -> NoReturn:
+        raise wrong_type(f"{self.described} is no Python integer while the kernel is traced")
+
+    def __repr__(self) -> str:
+        return f"<{self.described}>"
+
+
+class TracedElement(Traced):
+    described = "a traced element"
+
+    def __add__(self, other: object) -> TracedElement:
+        return _ring("add", self, other)
+
+    def __sub__(self, other: object) -> TracedElement:
+        return _ring("sub", self, other)
+
+    def __rsub__(self, other: object) -> TracedElement:
+        return _ring("sub", other, self)
+
+    def __mul__(self, other: object) -> TracedElement:
+        return _ring("mul", self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __truediv__(self, other: object) -> TracedElement:
+        return self * current().element(other).inverse()
+
+    def __rtruediv__(self, other: object) -> TracedElement:
+        return self.inverse() * other
+
+    def __neg__(self) -> TracedElement:
+        return 0 - self
+
+    def __pos__(self) -> TracedElement:
+        return self
+
+    def __pow__(self, exponent: object) -> TracedElement:
+        trace, e = current(), _integer(exponent, "an exponent is a Python integer")
+        base, e = (self.inverse(), -e) if e < 0 else (self, e)
+        if (known := trace.known(base)) is not None or e == 0:
+            return trace.element(pow(known or 0, e, trace.modulus.value))
+        if trace.modulus.is_prime:
+            e = (e - 1) % (trace.modulus.value - 1) + 1  # never 0, which would take 0 to 1
+        return base if e == 1 else trace.emit(TracedElement, "pow", base, attr=e)
+
+    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
+        return current().emit(Condition, "equal", self, current().element(other))
+
+    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
+        return ~(self == other)
+
+    def __lt__(self, other: object) -> NoReturn:
+        raise wrong_type("elements have no order: compare them with == or !=")
+
+    __le__ = __gt__ = __ge__ = __lt__
+
+    def inverse(self) -> TracedElement:
+        """1 / x, or 0 if there is none."""
+        trace = current()
+        if (known := trace.known(self)) is not None:
+            return trace.element(models.inverse(Layout.of(trace.modulus), known))
+        return trace.emit(TracedElement, "inv", self)
+
+    def sqrt(self) -> TracedElement:
+        """The even root, or 0 if there is none."""
+        return _for_primes("sqrt").emit(TracedElement, "sqrt", self)
+
+    def is_square(self) -> Condition:
+        return _for_primes("is_square").emit(Condition, "is_square", self)
+
+    def bit(self, index: object) -> Condition:
+        """A bit of the integer below p that this stands for. Bit 0 is the lowest."""
+        integer = current().emit(TracedScalar, "integer", self)
+        integer.bits = current().modulus.bits
+        return integer.bit(index)
+
+
+def _for_primes(name: str) -> Trace:
+    if not current().modulus.is_prime:
+        raise misuse(f"{name} needs a prime modulus")
+    return current()
+
+
+def _ring(op: str, left: object, right: object) -> TracedElement:
+    trace = current()
+    x, y = trace.element(left), trace.element(right)
+    a, b = trace.known(x), trace.known(y)
+    if a is not None and b is not None:
+        return trace.element(getattr(operator, op)(a, b))
+    if op == "mul" and 0 in (a, b):
+        return trace.element(0)
+    neutral = int(op == "mul")
+    if b == neutral:
+        return x
+    if a == neutral:
+        return trace.emit(TracedElement, "neg", y) if op == "sub" else y
+    return trace.emit(TracedElement, op, x, y)
+
+
+class Condition(Traced):
+    described = "a traced condition"
+
+    def __and__(self, other: object) -> Condition:
+        return self._with("and", other)
+
+    def __or__(self, other: object) -> Condition:
+        return self._with("or", other)
+
+    def __xor__(self, other: object) -> Condition:
+        return self._with("xor", other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> Condition:
+        return current().emit(Condition, "not", self)
+
+    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
+        return ~(self ^ other)
+
+    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
+        return self ^ other
+
+    def _with(self, op: str, other: object) -> Condition:
+        if isinstance(other, TracedElement | Index):
+            raise wrong_type(
+                "& | and ^ combine conditions, and bind tighter than ==: write (a == b) & (c == d)"
+            )
+        return current().emit(Condition, op, self, current().condition(other))
+
+
+class TracedScalar(Traced):
+    """A secret integer of `bits` bits."""
+
+    described = "a traced scalar"
+    bits: int
+
+    def bit(self, index: object) -> Condition:
+        """Bit 0 is the lowest."""
+        return current().emit(Condition, "bit", self, current().index_into(index, self.bits, "bits"))
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise wrong_type("a scalar offers only its bits, as k.bit(i)")
+
+
+class Index(Traced):
+    """A public integer made from loop counters. It lies in `span`. Beside an element it becomes one."""
+
+    described = "a loop counter"
+    span: range
+
+    def __add__(self, other: object) -> Any:
+        return _counting("add", self, other)
+
+    def __sub__(self, other: object) -> Any:
+        return _counting("sub", self, other)
+
+    def __rsub__(self, other: object) -> Any:
+        return _counting("sub", other, self)
+
+    def __mul__(self, other: object) -> Any:
+        return _counting("mul", self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __floordiv__(self, divisor: object) -> Index:
+        return self._divided("idiv", divisor)
+
+    def __mod__(self, divisor: object) -> Index:
+        return self._divided("imod", divisor)
+
+    def _divided(self, op: str, divisor: object) -> Index:
+        d = _integer(divisor, "a counter's divisor is a Python integer")
+        if not 0 < d < INDEX_LIMIT:
+            raise misuse("a counter's divisor must be positive and below 2^31")
+        turns = max(0, -(self.span[0] // d))  # native code divides only what is not negative
+        result = current().indexed(op, self + turns * d if turns else self, attr=d)
+        return result - turns if turns and op == "idiv" else result
+
+    def __lt__(self, other: object) -> Condition:
+        return current().emit(Condition, "less", self, current().index(other))
+
+    def __gt__(self, other: object) -> Condition:
+        return current().index(other) < self
+
+    def __le__(self, other: object) -> Condition:
+        return ~(self > other)
+
+    def __ge__(self, other: object) -> Condition:
+        return ~(self < other)
+
+    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
+        if _in_field(other):
+            return self.element() == other
+        return current().emit(Condition, "same", self, current().index(other))
+
+    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
+        return ~(self == other)
+
+    def __index__(self) -> NoReturn:
+        raise wrong_type(
+            "a loop counter is no Python integer, since the loop's step is traced once: "
+            "index F.table(values) with it, or unroll the loop with Python's `for`"
+        )
+
+    def element(self) -> TracedElement:
+        trace = current()
+        total, rest, weight = trace.element(self.span[0]), self - self.span[0], 1
+        while rest.span[-1]:
+            digits = range(min(_DIGIT, rest.span[-1] + 1))
+            table = trace.emit(Traced, "table", attr=tuple(trace.constant(weight * d) for d in digits))
+            total += trace.emit(TracedElement, "lookup", table, rest % _DIGIT)
+            rest, weight = rest // _DIGIT, weight * _DIGIT
+        return total
+
+
+def _in_field(value: object) -> bool:
+    return isinstance(value, TracedElement) or hasattr(value, "field")
+
+
+def _counting(op: str, left: object, right: object) -> Index | TracedElement:
+    trace = current()
+    if _in_field(left) or _in_field(right):
+        return _ring(op, left, right)
+    return trace.indexed(f"i{op}", trace.index(left), trace.index(right))

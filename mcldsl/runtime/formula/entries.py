@@ -1,0 +1,94 @@
+"""The two native functions through which Python runs a formula. Each is compiled when it is first used."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ...dsl import Function, IntPtr, Library, Size, Value, Void, cast, getelementptr, loadN
+from ...kernels.field import FieldCode
+from ...kernels.formula import Formula, batch, to_json
+from ...kernels.formula.program import Program, Step
+from ...kernels.formula.scalar import ScalarArithmetic
+from ...kernels.formula.translation import translate
+from ...kernels.lanes.arrays import NARROW_BITS, Elements
+from ...kernels.lanes.driver import Array
+from ...kernels.lanes.paths import PATHS, Path
+from ...lower.machine import with_implied
+
+if TYPE_CHECKING:
+    from ..code import Code
+
+_SYMBOL = "fp_formula"
+
+
+def padded_size(scalar: Step) -> int:
+    """The bytes that a scalar takes in the row of `for_elements`, where it keeps the elements aligned."""
+    return int(-(-scalar.attr // 64) * 8)
+
+
+def for_elements(code: Code, formula: Formula) -> int:
+    """The address of `f(results, arguments)`. Each is a row of leaves, one after another."""
+    program = formula.program
+
+    def define(field: FieldCode) -> None:
+        results, arguments = IntPtr(64), IntPtr(64)
+        with Function(_SYMBOL, Void, results, arguments):
+            inputs, words = [], 0
+            for step in program.inputs:
+                inputs.append(getelementptr(arguments, words))
+                words += padded_size(step) // 8 if step.op == "scalar" else field.layout.limbs
+            outputs = [field.element(results, k) for k in range(len(program.outputs))]
+            translate(ScalarArithmetic(field, program), program, outputs, inputs)
+
+    return _load(code, formula, "elements", define)
+
+
+def for_arrays(code: Code, formula: Formula) -> int:
+    """The address of `f(origin, places, n)`, where each leaf has its own array, at `origin + places[k]`.
+
+    The results come first. With a null origin the places are addresses, so any number of arrays is passed
+    with no copy.
+    """
+    program = formula.program
+
+    def define(field: FieldCode) -> None:
+        origin, places, n = IntPtr(8), IntPtr(64, public=True), Size()
+        items = Elements(narrow=field.layout.modulus.bits <= NARROW_BITS)
+
+        def array(pointer: Value, step: Step | None) -> Array:
+            if step and step.op == "scalar":
+                return batch.scalars(pointer, step.attr)
+            return Array(cast(pointer, min(items.item_bits(field.layout), 64)), items, written=step is None)
+
+        with Function(_SYMBOL, Void, origin, places, n):
+            steps = [*[None] * len(program.outputs), *program.inputs]
+            arrays = [array(getelementptr(origin, loadN(places, 1, k)), step) for k, step in enumerate(steps)]
+            if path := vector_path(code, program):
+                batch.in_lanes(field, path, program, arrays, n)
+            else:
+                batch.one_by_one(field, program, arrays, n)
+
+    return _load(code, formula, "arrays", define)
+
+
+def vector_path(code: Code, program: Program) -> Path | None:
+    layout, backend = code.layout(), code.backend
+    forced = [path for path in PATHS if backend.forced in path.needs and path.applies(layout)]
+    paths = [*forced, *batch.worthwhile_paths(layout, program)]
+    return next((path for path in paths if with_implied(path.needs) <= backend.machine.fixed), None)
+
+
+def _load(code: Code, formula: Formula, entry: str, define: Callable[[FieldCode], None]) -> int:
+    def describe() -> Library:
+        field = FieldCode(code.layout(), Library("fp"), (), code.choices())
+        with field.library:
+            define(field)
+        return field.library
+
+    digest = hashlib.sha256(json.dumps(to_json(formula)["programs"]).encode()).hexdigest()
+    return code.load(("formula", entry, digest), describe, [_SYMBOL], f"the kernel {formula.name:.40}")[
+        _SYMBOL
+    ]

@@ -1,0 +1,153 @@
+"""`Kernel`: a traced formula that runs on elements and on arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...kernels.formula import Formula, batch, from_json, nesting, to_json, trace
+from ...kernels.formula.misuse import misuse, wrong_type
+from ...kernels.formula.program import Step
+from ...kernels.formula.traced import Traced, tracing
+from .. import chunks
+from ..element import Element
+from ..native import call, call_released, stored
+from ..operands import integer
+from . import entries
+
+if TYPE_CHECKING:
+    from ..field import Ring
+
+_RELEASING_NS = 2000  # a shorter call keeps the GIL, which costs less than letting go of it
+_TRACE_OPTIONS = ("shape", "scalars", "name")
+
+
+class Kernel:
+    """A formula, fused into one native function. `Field.kernel` makes one.
+
+    Call it on elements or integers to get elements, or with an array anywhere among them to get arrays.
+    """
+
+    def __init__(self, field: Ring, formula: Formula) -> None:
+        self.__name__ = formula.name
+        self._field = field
+        self._formula = formula
+        self._cost = batch.cost(formula.program)
+        slow = self._cost * chunks.product_ns(field._size // 8) > _RELEASING_NS
+        self._call = call_released if slow else call
+        simple = not any(argument.sizes or argument.bits for argument in formula.arguments)
+        self._plain_count = len(formula.arguments) if simple else None
+
+    @property
+    def field(self) -> Ring:
+        return self._field
+
+    @functools.cached_property
+    def _for_elements(self) -> int:
+        return entries.for_elements(self._field._code, self._formula)
+
+    @functools.cached_property
+    def _for_arrays(self) -> int:
+        return entries.for_arrays(self._field._code, self._formula)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        field, formula = self._field, self._formula
+        if len(args) == self._plain_count and not keywords and tracing() is None:
+            for arg in args:
+                if type(arg) is not Element or arg.field is not field:
+                    break
+            else:
+                return self._on_row(args[0] if len(args) == 1 else b"".join(map(stored, args)))
+        if tracing() is not None:
+            return formula(*args, **keywords)
+        pairs = zip(formula.program.inputs, formula.flat(args, keywords), strict=True)
+        leaves = [self._leaf(step, value) for step, value in pairs]
+        if all(type(leaf) in (Element, bytes) for leaf in leaves):
+            return self._on_row(b"".join(stored(x) if type(x) is Element else _padded(x) for x in leaves))
+        from . import arrays
+
+        return nesting.filled(
+            formula.results, arrays.run(field, self._for_arrays, formula, leaves, self._cost)
+        )
+
+    def _on_row(self, arguments: object) -> Any:
+        field, results = self._field, self._formula.results
+        if results is None:
+            self._call(self._for_elements, element := field._blank(), arguments)
+            return element
+        size = field._size
+        row = memoryview(bytearray(size * len(self._formula.program.outputs)))
+        self._call(self._for_elements, row, arguments)
+        return nesting.filled(results, [field._from_stored(row[at:]) for at in range(0, len(row), size)])
+
+    def _leaf(self, step: Step, value: Any) -> Any:
+        """An element, a scalar's bytes, or the rows of an array of either."""
+        field, name = self._field, self._formula.name
+        if isinstance(value, Traced):
+            raise misuse("a traced value has no meaning outside its kernel")
+        if step.op == "scalar":
+            if not hasattr(value, "__len__") or isinstance(value, str | bytes | bytearray):
+                return _scalar_bytes(value, step.attr)
+            from . import arrays
+
+            return arrays.of_scalars([_scalar_bytes(item, step.attr) for item in value], step.attr)
+        try:
+            if (element := field._operand(value)) is not None:
+                return element
+            from . import arrays
+
+            if (rows := arrays.rows_of(field, value)) is not None:
+                return rows
+        except TypeError as failure:
+            raise wrong_type(f"{name} cannot take this: {failure}") from None
+        raise wrong_type(f"{name} takes elements, arrays and integers, not {type(value).__name__}")
+
+    def __repr__(self) -> str:
+        names = ", ".join(argument.name for argument in self._formula.arguments)
+        return f"<kernel {self._formula.name}({names}) of {self._field!r:.80}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickled, (self._field, to_json(self._formula))
+
+    def __copy__(self) -> Kernel:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Kernel:
+        return self
+
+
+def _scalar_bytes(value: object, bits: int) -> bytes:
+    number = int(value) if type(value) is Element else integer(value)
+    if number is None:
+        raise wrong_type(f"a scalar is an integer, not {type(value).__name__}")
+    if number < 0 or number >> bits:
+        raise misuse(f"the scalar must be at least 0 and below 2^{bits}")
+    return number.to_bytes((bits + 7) // 8, "big")
+
+
+def _padded(scalar: bytes) -> bytes:
+    return scalar + bytes(-len(scalar) % 8)
+
+
+def unpickled(field: Ring, data: Mapping[str, Any]) -> Kernel:
+    """Pickles name this function, so it keeps its name and its home. The data holds its format's version."""
+    formula = from_json(data)
+    if formula.modulus.value != field.modulus:
+        raise ValueError("the pickled kernel is not of the pickled field")
+    return Kernel(field, formula)
+
+
+def kernel(field: Ring, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Trace `function`, or return a decorator that does."""
+    check_options(options, _TRACE_OPTIONS, "F.kernel")
+    if function is None:
+        return functools.partial(kernel, field, **options)
+    made = Kernel(field, trace(field._code.modulus, function, **options))
+    functools.update_wrapper(made, function, assigned=("__doc__",), updated=())
+    return made
+
+
+def check_options(options: Mapping[str, object], known: Sequence[str], what: str) -> None:
+    if unknown := [name for name in options if name not in known]:
+        raise wrong_type(f"{what} has no option {unknown[0]!r:.40}: it has {', '.join(known)}")

@@ -1,0 +1,67 @@
+"""`F.library`: a field's C library, with formulas among its functions."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...dsl import Library
+from ...kernels.formula import export
+from ...kernels.formula.misuse import wrong_type
+from .kernel import Kernel, check_options
+
+if TYPE_CHECKING:
+    from ...toolchain.build import PathLike
+    from ..field import Ring
+
+
+class FieldLibrary:
+    """A library that is described, and not yet compiled."""
+
+    def __init__(self, field: Ring, name: str, kernels: Iterable[Kernel], options: dict[str, Any]) -> None:
+        self._field, self._name, self._options = field, name, options
+        self._kernels = [kernels] if callable(kernels) else list(kernels)
+        for kernel in self._kernels:
+            if not isinstance(kernel, Kernel):
+                raise wrong_type(f"kernels= takes functions that have @F.kernel, not {kernel!r:.60}")
+        self._described = self._describe(options)
+
+    def write(self, folder: PathLike = ".", **options: Any) -> Path:
+        """Compile it, write its files into `folder`, and return the path of its archive.
+
+        It takes the options of `mcldsl gen`, which replace any that `F.library` was given.
+        """
+        from ... import api
+
+        merged = self._options | options
+        same = options.keys() <= set(_keywords(api.write))
+        library = self._described if same else self._describe(merged)
+        return api.write(library, folder, **_those_of(api.write, merged))
+
+    def _describe(self, options: dict[str, Any]) -> Library:
+        from ... import api
+
+        check_options(options, [*_keywords(api.field_code), *_keywords(api.write)], "a library")
+        field = self._field
+        defaults = {"form": field.form, "allow_composite": field._allows_composite}
+        code = api.field_code(field.modulus, self._name, **defaults | _those_of(api.field_code, options))
+        for kernel in dict.fromkeys(self._kernels):
+            export(code, kernel._formula)
+        return code.library
+
+    def __repr__(self) -> str:
+        return f"<library {self._name} of {self._field!r:.80}, with {len(self._kernels)} kernels>"
+
+
+def _keywords(function: Callable[..., object]) -> list[str]:
+    return [p.name for p in inspect.signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY]
+
+
+def _those_of(function: Callable[..., object], options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _keywords(function) if name in options}
+
+
+def library(field: Ring, name: str = "fp", kernels: Iterable[Kernel] = (), **options: Any) -> FieldLibrary:
+    return FieldLibrary(field, name, kernels, options)
