@@ -144,6 +144,8 @@ class Routine:
         self.alternatives: tuple[Alternative, ...] = ()
         self.doc = ""
         self.contract: Any = None
+        # If set on a private routine, it is lowered for just the vector features of each caller.
+        self.inherits_features = False
 
     @property
     def result_type(self) -> Type:

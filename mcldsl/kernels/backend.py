@@ -1,6 +1,10 @@
-"""The function that says which path a library takes on this CPU."""
+"""The functions that say which path a library takes on this CPU."""
+
+from collections.abc import Sequence
 
 from mcldsl.dsl import Alternative, Dispatch, IntPtr, makeVar
+
+from .contract import Variant
 
 # The paths of scalar arithmetic, best first, and the features that each needs.
 SCALAR_PATHS = {
@@ -24,3 +28,10 @@ def backend_function(
         return Alternative(label, lambda: makeVar(label, 8, path.encode() + b"\0"), frozenset(paths[path]))
 
     return Dispatch(name, IntPtr(8, ctype="char"), alternatives=list(map(alternative, paths)), doc=doc)
+
+
+def batch_backend_function(name: str, product: Sequence[Variant]) -> Dispatch:
+    """The function that names the first variant of a product of arrays that the CPU can run."""
+    paths = {variant.name: variant.needs for variant in product}
+    doc = f"The path that a product of arrays takes on this CPU: one of {', '.join(paths)}."
+    return backend_function(name, paths, doc)

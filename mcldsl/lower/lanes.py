@@ -18,7 +18,16 @@ def constant(values: Sequence[int], bits: int) -> str:
 
 
 def _repeated(value: int, type: Type) -> str:
-    return constant([value] * type.lanes, type.bits)
+    return f"<{', '.join([f'i{type.bits} {value}'] * type.lanes)}>"
+
+
+def _is_minimum(select: Node) -> bool:
+    """Whether a select is `t if t < m else t - m`. Since t - m wraps when t < m, that is the lesser arm."""
+    c, x, y = select.args
+    if c.op != "icmp" or c.attr != "ult" or y.op != "sub" or not (c.args[0] is x is y.args[0]):
+        return False
+    m, taken = c.args[1], y.args[1]
+    return m is taken or (m.op == taken.op == "const" and m.attr == taken.attr)
 
 
 class Lanes:
@@ -29,6 +38,7 @@ class Lanes:
         self.body = cpu.body
         self.of = vector_of
         self.words_of = words_of
+        self._made: dict[tuple[str, int, Type, str], str] = {}
 
     def lower(self, node: Node) -> str | list[Limb]:
         """A node whose result or first operand is a vector."""
@@ -87,8 +97,28 @@ class Lanes:
         x, y = map(self.of, node.args)
         if node.bit == 64 and all(ranges.unsigned(arg).hi >> 32 == 0 for arg in node.args):
             # LLVM does not know the ranges. The masks tell it, and vanish into a 32 x 32-bit multiply.
-            x, y = (self._binary("and", node.type, value, (1 << 32) - 1) for value in (x, y))
+            x, y = map(self._low_half, node.args)
         return self._binary("mul", node.type, x, y)
+
+    def _low_half(self, node: Node) -> str:
+        if node.op == "zext" or (node.op == "const" and "neon" not in self.cpu.features):
+            return self.of(node)
+
+        def make() -> str:
+            if "neon" not in self.cpu.features:
+                return self._binary("and", node.type, self.of(node), (1 << 32) - 1)
+            half = type_of(Type(32, node.lanes))
+            narrowed = self.body.value(f"trunc {self._typed(node)} to {half}")
+            return self.body.value(f"zext {half} {narrowed} to {type_of(node.type)}")
+
+        return self._once("low half", node, node.type, make)
+
+    def _once(self, what: str, node: Node, type: Type, make: Callable[[], str]) -> str:
+        """`make()`, once in each block, since LLVM selects instructions a block at a time."""
+        key = (what, node.serial, type, self.body.block)
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def _shift(self, node: Node) -> str:
         cpu, (x, count) = self.cpu, node.args
@@ -107,15 +137,29 @@ class Lanes:
         cpu, type, (c, x, y) = self.cpu, node.type, node.args
         if c.lanes == 1:
             mask = self._splat([cpu.mask(self.words_of(c)[0])] * cpu.count(type.bits), type)
-            difference = self._binary("xor", type, self.of(x), self.of(y))
-            return self._binary("xor", type, self.of(y), self._binary("and", type, difference, mask))
+            return self._blend(mask, x, y)
         if cpu.features & VECTOR_FEATURES and type.bits in (8, 16, 32, 64):
+            if _is_minimum(node) and (type.bits < 64 or "avx512" in cpu.features):
+                vector, name = type_of(type), f"umin.v{type.lanes}i{type.bits}"
+                return self.body.intrinsic(name, vector, (vector, self.of(x)), (vector, self.of(y)))
+            if "avx512" in cpu.features and type.bits * type.lanes in (128, 256, 512):
+                return self._blend(self._once("mask", c, type, lambda: self._opaque_mask(c, type)), x, y)
             return self.body.value(f"select {self._typed(c)}, {self._typed(x)}, {self._typed(y)}")
         vector = "undef"  # LLVM would take the select apart into branches
         for i in range(type.lanes):
             bit = cpu.opaque(self._lane(c, i)[0])
             vector = self._inserted(vector, type, cpu.choose(bit, self._lane(x, i), self._lane(y, i)), i)
         return vector
+
+    def _blend(self, mask: str, x: Node, y: Node) -> str:
+        difference = self._binary("xor", x.type, self.of(x), self.of(y))
+        return self._binary("xor", x.type, self.of(y), self._binary("and", x.type, difference, mask))
+
+    def _opaque_mask(self, c: Node, type: Type) -> str:
+        """Left in a mask register, a secret could come to mask a load, and decide what memory is touched."""
+        vector = type_of(type)
+        mask = self.body.value(f"sext {self._typed(c)} to {vector}")
+        return self.body.value(f'call {vector} asm "", "=v,0"({vector} {mask})')
 
     def _madd52(self, node: Node) -> str:
         type, (total, x, y) = node.type, map(self.of, node.args)

@@ -34,7 +34,8 @@ def versions(routine: Routine, machine: Machine, given: frozenset[str]) -> list[
             continue
         body = routine.traced(alternative) if alternative else routine
         label, avoids = (alternative.label, alternative.avoids) if alternative else ("", frozenset[str]())
-        for extra in _useful(body, machine, pinned_lanes=bool(wanted & VECTOR_FEATURES)):
+        pinned_lanes = routine.inherits_features or bool(wanted & VECTOR_FEATURES)
+        for extra in _useful(body, machine, pinned_lanes):
             needs = (wanted | extra) - given
             if needs <= possible and not extra & avoids and not any(v.needs <= needs for v in found):
                 found.append(Version(body, label, needs, (given | needs) - avoids))
@@ -46,7 +47,7 @@ def versions(routine: Routine, machine: Machine, given: frozenset[str]) -> list[
 def uses_lanes(routine: Routine) -> bool:
     """Whether a routine's code depends on its caller's vector features."""
     values = [*routine.params, *([routine.result] if routine.result is not None else []), *walk(routine.body)]
-    return any(value.lanes > 1 for value in values)
+    return routine.inherits_features or any(value.lanes > 1 for value in values)
 
 
 def _useful(body: Routine, machine: Machine, pinned_lanes: bool) -> list[frozenset[str]]:

@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from mcldsl.dsl import Value, extract, loadN, loop, select, storeN
+from mcldsl.dsl import (
+    Imm,
+    IntPtr,
+    Value,
+    assume,
+    call,
+    concat,
+    extract,
+    getelementptr,
+    loadN,
+    loop,
+    select,
+    storeN,
+    trunc,
+    zext,
+)
 
-from .arrays import Elements
+from ..layout import Layout
+from ..moves import copy
+from .arrays import PACK, PACKS, Elements, Packs
 
 if TYPE_CHECKING:
     from ..field import FieldCode
@@ -32,14 +50,15 @@ def in_pieces(n: Value, size: int, step: Callable[[Value, Value], object]) -> No
 class Serial:
     """Each method is the body of a batch operation, and takes its C arguments.
 
-    A narrow item x, widened as it is, is the element x / R. An operation that is linear in that item
-    needs no conversion of it or of the result.
+    The integer of a narrow or packed item, taken as it is for an element, is a constant multiple of the item.
+    An operation that is linear in that item needs no conversion of it or of the result.
     """
 
     def __init__(self, code: FieldCode, items: Elements) -> None:
         self.code = code
         self.layout = code.layout
         self.items = items
+        self._foreign = items.narrow or isinstance(items, Packs)
 
     def add(self, z: Value, x: Value, y: Value, n: Value) -> None:
         self._each("add", z, n, lambda i: (self._stored(x, i), self._stored(y, i)))
@@ -54,7 +73,7 @@ class Serial:
         self._each("mul", z, n, lambda i: (self._stored(x, i), self._element(y, i)))
 
     def sqr(self, z: Value, x: Value, n: Value) -> None:
-        if self.items.narrow:
+        if self._foreign:
             self.mul(z, x, x, n)
         else:
             self._each("sqr", z, n, lambda i: (self._stored(x, i),))
@@ -65,8 +84,7 @@ class Serial:
 
     def offset(self, z: Value, x: Value, y: Value, n: Value) -> None:
         term = self._copy(y, self.code.temporary())
-        if self.items.narrow:
-            self.code.call("leave", term, term)
+        self._convert(term, -1)
         self._each("add", z, n, lambda i: (self._stored(x, i), term))
 
     def sum(self, z: Value, x: Value, n: Value) -> None:
@@ -81,15 +99,30 @@ class Serial:
         self._total(z, n, product)
 
     def pow(self, z: Value, x: Value, e: Value, e_bytes: Value, n: Value) -> None:
-        self._each("pow", z, n, lambda i: (self._element(x, i), e, e_bytes), linear=False)
+        """Packs have an exponent for each element, and other arrays one for all."""
+
+        def operands(i: Value) -> tuple[Value, ...]:
+            exponent = getelementptr(e, i * e_bytes) if isinstance(self.items, Packs) else e
+            return self._element(x, i), exponent, e_bytes
+
+        self._each("pow", z, n, operands, linear=False)
+
+    def convert(self, source: Elements, z: Value, x: Value, n: Value) -> None:
+        """Fill z, of this object's items, from an array of other items."""
+
+        def step(i: Value) -> None:
+            with self._result(z, i, linear=False) as result:
+                self._copy(Serial(self.code, source)._element(x, i), result)
+
+        loop(n * self.items.group, step)
 
     def inv_each(self, z: Value, x: Value, n: Value) -> None:
         self._each("inv", z, n, lambda i: (self._element(x, i),), linear=False)
 
-    def inv(self, z: Value, x: Value, n: Value) -> None:
+    def inv(self, z: Value, x: Value, n: Value, most: int = 1024) -> None:
         """Montgomery's trick, with 1 in the place of each 0. It needs a prime."""
         code, f = self.code, self.layout
-        size = 1 << min(INVERSION_ROOM_BITS // f.width, 1024).bit_length() - 1
+        size = 1 << min(INVERSION_ROOM_BITS // f.width, most).bit_length() - 1
         products, running, factor = code.temporary(size), code.temporary(), code.temporary()
         one, zero = code.constant("one", f.one), code.constant("zero", 0)
 
@@ -102,14 +135,14 @@ class Serial:
         def piece(start: Value, count: Value) -> None:
             def forward(i: Value) -> None:
                 take(start + i)
-                self._copy(running, Elements().at(f, products, i))
+                self._copy(running, code.element(products, i))
                 code.call("mul", running, running, factor)
 
             def backward(done: Value) -> None:
                 i = count - 1 - done
                 is_zero = take(start + i)
                 with self._result(z, start + i, linear=False) as inverse:
-                    code.call("mul", inverse, running, Elements().at(f, products, i))
+                    code.call("mul", inverse, running, code.element(products, i))
                     code.call("select", inverse, is_zero, zero, inverse)
                 code.call("mul", running, running, factor)
 
@@ -132,42 +165,74 @@ class Serial:
             with self._result(z, i, linear) as result:
                 self.code.call(name, result, *operands(i))
 
-        loop(n, step)
+        loop(n * self.items.group, step)
 
     def _total(self, z: Value, n: Value, term: Callable[[Value], Value]) -> None:
         code = self.code
         total = self._copy(code.constant("zero", 0), code.temporary())
         loop(n, lambda i: code.call("add", total, total, term(i)))
-        if self.items.narrow:
-            code.call("enter", total, total)
-        self._copy(total, z)
+        self._copy(self._convert(total, 1), z)
 
     def _copy(self, source: Value, target: Value) -> Value:
-        storeN(loadN(source, self.layout.limbs), target)
+        copy(self.code, target, source)
         return target
+
+    def _convert(self, x: Value, direction: int) -> Value:
+        """In place: from an item's integer to its element if `direction` is 1, and back if it is -1."""
+        f = self.layout
+        ratio = pow(f.one * pow(self.items.factor(f), -1, f.p), direction, f.p)
+        if ratio != 1:
+            self.code.call("mul", x, x, self.code.constant("ratio", f.encode(ratio)))
+        return x
 
     def _stored(self, array: Value, i: Value) -> Value:
         item = self.items.at(self.layout, array, i)
-        if not self.items.narrow:
+        if not self._foreign:
             return item
         widened = self.code.temporary()
-        storeN(extract(loadN(item, 1), 0, self.layout.width), widened)
+        if isinstance(self.items, Packs):
+            self._call_on_lane("unpack_lane", _unpack_lane, widened, item)
+        else:
+            storeN(extract(loadN(item, 1), 0, self.layout.width), widened)
         return widened
 
     def _element(self, array: Value, i: Value) -> Value:
-        item = self._stored(array, i)
-        if self.items.narrow:
-            self.code.call("enter", item, item)
-        return item
+        return self._convert(self._stored(array, i), 1)
 
     @contextmanager
     def _result(self, array: Value, i: Value, linear: bool) -> Iterator[Value]:
         item = self.items.at(self.layout, array, i)
-        if not self.items.narrow:
+        if not self._foreign:
             yield item
             return
         result = self.code.temporary()
         yield result
         if not linear:
-            self.code.call("leave", result, result)
-        storeN(extract(loadN(result, self.layout.limbs), 0, array.bit), item)
+            self._convert(result, -1)
+        if isinstance(self.items, Packs):
+            self._call_on_lane("pack_lane", _pack_lane, item, result)
+        else:
+            storeN(extract(loadN(result, self.layout.limbs), 0, array.bit), item)
+
+    def _call_on_lane(
+        self, name: str, body: Callable[[Layout, Value, Value], None], z: Value, x: Value
+    ) -> None:
+        params = IntPtr(z.bit, name="z"), IntPtr(x.bit, name="x")
+        call(self.code.routine(name, params, functools.partial(body, self.layout)), z, x)
+
+
+def _unpack_lane(layout: Layout, z: Value, x: Value) -> None:
+    radix, last = PACKS.radix, PACKS.limbs(layout) - 1
+    for j in range(layout.limbs):
+        first, offset = divmod(j * layout.limb, radix)
+        places = range(first, min(((j + 1) * layout.limb - 1) // radix, last) + 1)
+        digits = concat([trunc(assume(loadN(x, 1, PACK * k), 1 << radix), radix) for k in places])
+        storeN(extract(digits, offset, layout.limb), z, j)
+
+
+def _pack_lane(layout: Layout, z: Value, x: Value) -> None:
+    for j in range(PACKS.limbs(layout)):
+        first, offset = divmod(j * PACKS.radix, layout.limb)
+        count = min(-(-(offset + PACKS.radix) // layout.limb), layout.limbs - first)
+        digit = extract(loadN(x, count, first), offset, PACKS.radix) if count > 0 else Imm(0)
+        storeN(zext(digit, 64), z, PACK * j)

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from mcldsl.dsl import Value
 
-from ..contract import LENGTH, Operation, Param, Variant, Y, Z, output
+from ..contract import LENGTH, N, Operation, Param, Variant, Y, Z, output
 from ..lanes.arrays import ELEMENTS, NARROW, NARROW_BITS, Elements, Exponents
 from ..lanes.serial import Serial
+from ..lanes.variants import variants
 from ..layout import Layout
 
 if TYPE_CHECKING:
     from ..field import FieldCode
 
-_IN_PLACE = "z may be the same array as an input, and must not overlap one otherwise."
+IN_PLACE = "z may be the same array as an input, and must not overlap one otherwise."
 _TOTALS = ("sum", "dot")
 
 
@@ -28,6 +29,11 @@ def _inverse(f: Layout, x: int) -> int:
     return pow(x, -1, f.p) if math.gcd(x, f.p) == 1 else 0
 
 
+def each(function: Callable[..., int]) -> Callable[..., list[int]]:
+    """The model that applies `function(layout, *items)` at each position."""
+    return lambda f, *args: [function(f, *row) for row in zip(*args[:-1], strict=True)]
+
+
 def _operations(items: Elements) -> Iterator[Operation]:
     def unavailable(f: Layout) -> str | None:
         return "narrow arrays need p < 2^32" if items.narrow and f.modulus.bits > NARROW_BITS else None
@@ -37,21 +43,11 @@ def _operations(items: Elements) -> Iterator[Operation]:
         params: tuple[Param, ...],
         equation: str,
         model: Callable[..., Any],
-        aliasing: str = _IN_PLACE,
+        aliasing: str = IN_PLACE,
     ) -> Operation:
-        from ..catalogue import operations
-
-        def lacking(f: Layout) -> str | None:
-            needed = {"inv": {"inv", "is_zero", "select"}, "pow": {"pow"}}.get(method, set())
-            return unavailable(f) if needed <= operations().keys() else "there is no scalar form"
-
-        params += (Param("n", LENGTH),)
         return Operation(
-            _name(method, items), params, equation, model, unavailable=lacking, aliasing=aliasing
+            _name(method, items), (*params, N), equation, model, unavailable=unavailable, aliasing=aliasing
         )
-
-    def each(function: Callable[..., int]) -> Callable[..., list[int]]:
-        return lambda f, *args: [function(f, *row) for row in zip(*args[:-1], strict=True)]
 
     z, x, y = output("z", items), Param("x", items), Param("y", items)
     yield operation("add", (z, x, y), "z[i] = x[i] + y[i] mod p", each(lambda f, x, y: x + y))
@@ -84,24 +80,13 @@ def _operations(items: Elements) -> Iterator[Operation]:
     )
 
 
-def _serial(method: str, items: Elements) -> Callable[..., None]:
-    def kernel(code: FieldCode, *args: Value) -> None:
-        getattr(Serial(code, items), method)(*args)
-
-    return kernel
-
-
-def _is_prime(f: Layout) -> bool:
-    return f.modulus.is_prime
-
-
 def _variants(items: Elements) -> Iterator[Variant]:
-    for method in ("add", "sub", "mul", "neg", "sqr", "scale", "offset", "sum", "dot", "pow"):
-        yield Variant(_name(method, items), "scalar", _serial(method, items), on_memory=True)
-    # Under a composite, one element without an inverse would spoil a shared inversion.
-    inv = _name("inv", items)
-    yield Variant(inv, "scalar", _serial("inv", items), on_memory=True, applies=_is_prime, rank=1)
-    yield Variant(inv, "scalar_each", _serial("inv_each", items), on_memory=True)
+    def invert_each(code: FieldCode, z: Value, x: Value, n: Value) -> None:
+        Serial(code, items).inv_each(z, x, n)
+
+    for method in ("add", "sub", "mul", "neg", "sqr", "inv", "scale", "offset", "sum", "dot", "pow"):
+        yield from variants(_name(method, items), method, items)
+    yield Variant(_name("inv", items), "scalar_each", invert_each, on_memory=True)
 
 
 OPERATIONS = [*_operations(ELEMENTS), *_operations(NARROW)]

@@ -1,0 +1,247 @@
+"""Fields whose elements take several limbs, with a vector for each limb."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from mcldsl.dsl import Value, assume, ensure, loadN, loadVec, makeVar, splat, storeN
+
+from . import products
+from .arrays import ELEMENTS, PACK, Elements, Packs, limb_count
+from .driver import call_shared
+from .field import Calls, LaneField, Lanes
+from .paths import Path
+from .radix import LANE_LIMIT, Limbs, Radix, regroup
+from .strips import Strips
+from .transpose import load_words, store_words
+
+if TYPE_CHECKING:
+    from ..field import FieldCode
+
+MOST_UNROLLED = 16
+_MOST_SUBTRACTIONS = 4  # more of them cost as much as a product by 1
+_MOST_EXCESS = 16  # how many times R a sum may reach before it is reduced
+
+
+class LimbField(LaneField):
+    """R is at least 4p, so a product of values below 2p is below 2p with no subtraction.
+
+    The DSL's ranges bound each limb, and prove that no lane overflows. They cannot see the bound on the
+    whole integer, so that is kept beside it as `most`, and gives the top limb its range.
+    """
+
+    def __init__(self, code: FieldCode, path: Path, calls: Calls) -> None:
+        super().__init__(code, path)
+        self.calls = calls
+        self.bits, self.lanes = 64, path.width // 64
+        self.r = Radix(path.radix, self.lanes)
+        self.size = limb_count(self.layout, path.radix)
+        self.montgomery_radix = 1 << path.radix * self.size
+        self.one = self.montgomery_radix % self.p
+        self.most_kept = 2 * self.p - 1
+        self._scratch = [self.room() for _ in range(2)]
+
+    def constant(self, value: int, factor: int | None = None) -> Lanes:
+        factor = factor or self.one
+        number = value * factor % self.p
+        return Lanes(tuple(self.r.constant(number, self.size)), number, factor)
+
+    def free_shift(self, items: Elements) -> int:
+        exponent = items.exponent(self.layout)
+        return max(self.r.bits * self.size - exponent, 0) if exponent else 0
+
+    def load_raw(self, first: Value, items: Elements = ELEMENTS, stride: int = 1, shift: int = 0) -> Lanes:
+        most, factor = self.p - 1 << shift, (items.factor(self.layout) << shift) % self.p
+        if self.calls is not Calls.EVERYTHING:
+            return self._regrouped(*self._load_words(first, items, stride), shift, factor)
+        if isinstance(items, Packs) and self.r == Radix(items.radix, PACK):
+            return Lanes(first, most, factor)
+
+        def body(field: LimbField, room: Value, first: Value) -> None:
+            field._write(field.load_raw(first, items, stride, shift), room)
+
+        room = self.room()
+        self._call(("load", items, stride, shift), body, room, first)
+        return Lanes(room, most, factor)
+
+    def store(self, x: Lanes, first: Value, items: Elements = ELEMENTS, stride: int = 1) -> None:
+        x = self.rescaled(x, items.factor(self.layout))
+        if self.calls is Calls.EVERYTHING and isinstance(x.held, Value) and x.most <= self.most_kept:
+
+            def body(field: LimbField, first: Value, room: Value) -> None:
+                field.store(field.get(room, x.factor), first, items, stride)
+
+            self._call(("store", items, stride), body, first, x.held)
+            return
+        limbs, words = self.limbs(self.reduced(x)), self.layout.limbs
+        if isinstance(items, Packs):
+            for j, word in enumerate(regroup(limbs, self.r.bits, items.radix, items.limbs(self.layout))):
+                storeN(word, first, PACK * j)
+        else:
+            store_words(regroup(limbs, self.r.bits, 64, words), first, stride * words)
+
+    def broadcast(self, element: Value, factor: int | None = None) -> Lanes:
+        words = [splat(loadN(element, 1, j), self.lanes) for j in range(self.layout.limbs)]
+        return self._regrouped(words, 64, 0, factor or self.layout.one)
+
+    def rescaled(self, x: Lanes, factor: int) -> Lanes:
+        """Between Montgomery radices the ratio is a power of two. A small divisor takes only a few rounds."""
+        if x.factor == factor:
+            return x
+        ratio = x.factor * pow(factor, -1, self.p) % self.p
+        exponent = ratio.bit_length() - 1
+        if ratio != 1 << exponent or exponent > 128:
+            return super().rescaled(x, factor)
+        x, rounds = self.reduced(x, self.montgomery_radix - 1), -(-exponent // self.r.bits)
+        most = (x.most >> exponent) + self.p
+        if self.calls is Calls.EVERYTHING and x.most <= self.most_kept:
+
+            def body(field: LimbField, z: Value, room: Value) -> None:
+                field.put(field.rescaled(field.get(room, x.factor), factor), z)
+
+            room = self.room()
+            self._call(("divide", exponent), body, room, self._in_room(x, self._scratch[0]))
+            return self.get(room, factor)
+        multiplier = self.r.constant(1 << rounds * self.r.bits - exponent, rounds)
+        return Lanes(tuple(self._unrolled(self.limbs(x), multiplier, most)), most, factor)
+
+    def mul(self, x: Lanes, y: Lanes, into: Value | None = None) -> Lanes:
+        factor = self.product_factor(x.factor, y.factor)
+        x, y = self._operands(x, y)
+        most = self._product_bound(x.most, y.most)
+        if self.calls is Calls.NOTHING and self.size <= MOST_UNROLLED:
+            a = self.limbs(x)
+            product = Lanes(tuple(self._unrolled(a, a if y is x else self.limbs(y), most)), most, factor)
+            if into is not None:
+                self.put(product, into)
+            return product
+        if into is None:
+            into = self.room() if self.calls is Calls.EVERYTHING else self._scratch[0]
+        rooms = [
+            self._in_room(v, room) for v, room in zip((x,) if y is x else (x, y), self._scratch, strict=False)
+        ]
+        self._call(("sqr" if y is x else "mul",), LimbField._product_in_memory, into, *rooms)
+        return self._from_room(into, most, factor)
+
+    def reduced(self, x: Lanes, most: int | None = None) -> Lanes:
+        most = self.p - 1 if most is None else most
+        while x.most > most:
+            if most << _MOST_SUBTRACTIONS < x.most < self.montgomery_radix:
+                x = self.mul(x, self.constant(1))
+                continue
+            multiple = self.p << (x.most // self.p).bit_length() - 1
+            limbs = self.r.reduced_once(self.limbs(x), multiple, multiple - 1)
+            x = Lanes(tuple(limbs), multiple - 1, x.factor)
+        if isinstance(x.held, Value):
+            return x
+        return Lanes(tuple(self.r.carried(x.held, x.most)), x.most, x.factor)
+
+    def limbs(self, x: Lanes) -> tuple[Value, ...]:
+        return self._read(x.held, x.most) if isinstance(x.held, Value) else x.held
+
+    def get(self, room: Value, factor: int | None = None) -> Lanes:
+        return self._from_room(room, self.most_kept, factor or self.one)
+
+    def _add(self, x: Lanes, y: Lanes) -> Lanes:
+        pairs = zip(self._summand(x), self._summand(y), strict=True)
+        return self._tamed(
+            Lanes(tuple(ensure(a + b, LANE_LIMIT) for a, b in pairs), x.most + y.most, x.factor)
+        )
+
+    def _sub(self, x: Lanes, y: Lanes) -> Lanes:
+        multiple = -(-y.most // self.p) * self.p
+        raised = [a + b for a, b in zip(self._summand(x), self.r.digits(multiple, self.size), strict=True)]
+        most = x.most + multiple
+        limbs = self.r.minus(raised, self.limbs(self.reduced(y, y.most)), most)
+        return self._tamed(Lanes(tuple(limbs), most, x.factor))
+
+    def _summand(self, x: Lanes) -> Limbs:
+        limbs = self.limbs(x)
+        return self.r.carried(limbs, x.most) if any(v.range.hi >= LANE_LIMIT // 4 for v in limbs) else limbs
+
+    def _tamed(self, x: Lanes) -> Lanes:
+        return self.reduced(x, self.most_kept) if x.most >= _MOST_EXCESS * self.montgomery_radix else x
+
+    def _limits(self, most: int) -> list[int]:
+        return [*[self.r.mask + 1] * (self.size - 1), (most >> self.r.bits * (self.size - 1)) + 1]
+
+    def _product_bound(self, x: int, y: int) -> int:
+        return x * y // self.montgomery_radix + self.p
+
+    def _operands(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+        """Both carried and below R, and small enough that their product is below 2p."""
+        same = y is x
+        while (
+            max(x.most, y.most) >= self.montgomery_radix
+            or self._product_bound(x.most, y.most) > self.most_kept
+        ):
+            if x.most < y.most:
+                x, y = y, x
+            x = self.reduced(x, x.most - 1)
+            y = x if same else y
+        x = self.reduced(x, x.most)
+        return x, x if same else self.reduced(y, y.most)
+
+    def _unrolled(self, x: Limbs, y: Limbs, most: int) -> list[Value]:
+        if self.path.two_accumulators:
+            return products.two_accumulators(self.r, x, y, self.p, most)
+        return products.single_accumulator(self.r, x, y, self.p)
+
+    def _product_in_memory(self, z: Value, *operands: Value) -> None:
+        """z = x y or x x, for the operands that `_operands` gives. z may be either of them."""
+        r, most = self.r, self.most_kept
+        if self.size <= MOST_UNROLLED:
+            limbs = [self._read(room, self.montgomery_radix - 1) for room in operands]
+            self.put(Lanes(tuple(self._unrolled(limbs[0], limbs[-1], most)), most, self.one), z)
+            return
+        strips = Strips(r, self.size, 13 if self.path.fused else 8 if self.path.registers > 16 else 5)
+        digits = r.digits(self.p, self.size)
+        table = self.code.shared(("digits", r.bits), lambda: makeVar(f"p_in_radix_{r.bits}", 64, digits))
+        t = self.room(2)
+        if self.path.two_accumulators:
+            e = self.room(2)
+            strips.product(t, operands[0], operands[-1])
+            strips.clear(e)
+            strips.add_multiple(e, self.p, table, match=t)
+            limbs_of_z = products.difference(r, strips.upper_half(t), strips.upper_half(e), self.p, most)
+            self._write(Lanes(tuple(limbs_of_z), most, self.one), z)
+            return
+        if len(operands) == 1:
+            strips.square(t, *operands)
+        else:
+            strips.product(t, *operands)
+
+        def reduce(field: LimbField, z: Value, t: Value) -> None:
+            strips.add_multiple(t, self.p, table)
+            strips.copy_upper_half(z, t)
+
+        self._call(("reduce",), reduce, z, t)
+
+    def _call(self, key: tuple[object, ...], body: Callable[..., None], *args: Value) -> None:
+        def traced(*params: Value) -> None:
+            body(LimbField(self.code, self.path, Calls.PRODUCTS), *params)
+
+        call_shared(self.code, (f"{self.path.name}_{key[0]}", *key[1:]), traced, *args)
+
+    def _in_room(self, x: Lanes, spare: Value) -> Value:
+        if isinstance(x.held, Value):
+            return x.held
+        self._write(x, spare)
+        return spare
+
+    def _from_room(self, room: Value, most: int, factor: int) -> Lanes:
+        return Lanes(room if self.calls is Calls.EVERYTHING else self._read(room, most), most, factor)
+
+    def _load_words(self, first: Value, items: Elements, stride: int) -> tuple[list[Value], int]:
+        """The items' words, and how many bits each counts for."""
+        if isinstance(items, Packs):
+            words = [loadVec(first, self.lanes, PACK * j) for j in range(items.limbs(self.layout))]
+            return [assume(word, 1 << items.radix) for word in words], items.radix
+        return load_words(first, self.layout.limbs, stride * self.layout.limbs, self.lanes), 64
+
+    def _regrouped(self, words: Sequence[Value], bits: int, shift: int, factor: int) -> Lanes:
+        most = self.p - 1 << shift
+        bounded = [*words[:-1], assume(words[-1], (self.p - 1 >> bits * (len(words) - 1)) + 1)]
+        *low, top = regroup(bounded, bits, self.r.bits, self.size, shift)
+        return Lanes((*low, assume(top, self._limits(most)[-1])), most, factor)

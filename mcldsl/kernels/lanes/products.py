@@ -1,0 +1,67 @@
+"""Montgomery products on lanes, unrolled.
+
+Each returns the uncarried limbs of a number congruent to x y / R and at most x y / R + p, where R is the
+radix to the power of the number of y's limbs. If `y is x`, each cross product is formed once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mcldsl.dsl import Value
+
+from .radix import Limbs, Radix
+
+
+def add_row(r: Radix, columns: list[Value], start: int, x: Limbs, y: Value) -> None:
+    for j, limb in enumerate(x):
+        r.add_product(columns, start + j, limb, y)
+
+
+def add_triangle(r: Radix, columns: list[Value], x: Limbs) -> None:
+    """Add x[i] x[j] for each i < j."""
+    for i, limb in enumerate(x):
+        add_row(r, columns, 2 * i + 1, x[i + 1 :], limb)
+
+
+def _rounds(r: Radix, columns: list[Value], x: Limbs, y: Limbs) -> Iterator[int]:
+    """Add x y to columns that are zero, and yield each of the lower positions once it is complete."""
+    if y is x:
+        add_triangle(r, columns, x)
+        columns[:] = [column + column for column in columns]
+        for i, limb in enumerate(x):
+            r.add_product(columns, 2 * i, limb, limb)
+    for i, limb in enumerate(y):
+        if y is not x:
+            add_row(r, columns, i, x, limb)
+        yield i
+
+
+def single_accumulator(r: Radix, x: Limbs, y: Limbs, p: int) -> list[Value]:
+    """t = x y + q p, where each limb of q clears a column of t."""
+    modulus, ip = r.constant(p, len(x)), -pow(p, -1, r.mask + 1) & r.mask
+    t = [r.vector(0)] * (len(x) + len(y))
+    for i in _rounds(r, t, x, y):
+        add_row(r, t, i, modulus, r.low_product(t[i], ip))
+        t[i + 1] += r.carry(t[i])
+    return t[len(y) :]
+
+
+def two_accumulators(r: Radix, x: Limbs, y: Limbs, p: int, most: int) -> list[Value]:
+    """d = x y beside e = q p, where each limb of q makes a column of e match d's (Bos et al., SAC 2013).
+
+    The result is d - e + p, which is at most `most`. Subtracting p again where it can be is their last step.
+    """
+    modulus, mu = r.constant(p, len(x)), pow(p, -1, r.mask + 1)
+    d, e = ([r.vector(0)] * (len(x) + len(y)) for _ in range(2))
+    for i in _rounds(r, d, x, y):
+        add_row(r, e, i, modulus, r.low_product(d[i] - e[i], mu))
+        d[i + 1] += r.carry(d[i])
+        e[i + 1] += r.carry(e[i])
+    return difference(r, d[len(y) :], e[len(y) :], p, most)
+
+
+def difference(r: Radix, d: Limbs, e: Limbs, p: int, most: int) -> list[Value]:
+    """d - e + p, for e < p."""
+    raised = [limb + digit for limb, digit in zip(d, r.digits(p, len(d)), strict=True)]
+    return r.minus(raised, r.carried(e, p - 1), most)

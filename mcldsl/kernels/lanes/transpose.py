@@ -1,0 +1,84 @@
+"""Between elements that lie one after another in memory, and vectors that each hold one word of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from mcldsl.dsl import Value, lane, loadN, loadVec, shuffle, splat, storeN
+
+
+def load_words(first: Value, words: int, stride: int, lanes: int) -> list[Value]:
+    """Word j of each of `lanes` elements, which begin `stride` words apart."""
+    if _is_dense(words, stride, lanes):
+        vectors = [loadVec(first, lanes, lanes * j) for j in range(words)]
+        evens, odds = range(0, 2 * lanes, 2), range(1, 2 * lanes, 2)
+        for _ in range(words.bit_length() - 1):
+            pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+            vectors = [shuffle(a, b, picks) for picks in (evens, odds) for a, b in pairs]
+        return vectors
+    if words == 1:
+        return [_joined([splat(loadN(first, 1, i * stride), 2) for i in range(lanes)], single=True)]
+    found: dict[int, Value] = {}
+    for start, width in _chunks(words, lanes):
+        rows = [
+            _joined([loadVec(first, width, i * stride + start) for i in range(k, lanes, width)])
+            for k in range(width)
+        ]
+        found = dict(enumerate(_transposed(rows), start)) | found
+    return [found[j] for j in range(words)]
+
+
+def store_words(vectors: Sequence[Value], first: Value, stride: int) -> None:
+    """The inverse of `load_words`. No word between the elements is touched."""
+    words, lanes = len(vectors), vectors[0].lanes
+    if _is_dense(words, stride, lanes):
+        woven = [i // 2 + i % 2 * lanes for i in range(2 * lanes)]
+        for _ in range(words.bit_length() - 1):
+            pairs = zip(vectors[: words // 2], vectors[words // 2 :], strict=True)
+            vectors = [shuffle(a, b, picks) for a, b in pairs for picks in (woven[:lanes], woven[lanes:])]
+        for j, vector in enumerate(vectors):
+            storeN(vector, first, lanes * j)
+    elif words == 1:
+        for i in range(lanes):
+            storeN(lane(vectors[0], i), first, i * stride)
+    else:
+        for start, width in _chunks(words, lanes):
+            for k, row in enumerate(_transposed(vectors[start : start + width])):
+                for at in range(0, lanes, width):
+                    piece = row if width == lanes else shuffle(row, row, range(at, at + width))
+                    storeN(piece, first, (k + at) * stride + start)
+
+
+def _is_dense(words: int, stride: int, lanes: int) -> bool:
+    """Whether whole vectors and shuffles of two are best. Only AVX-512 has every such shuffle."""
+    return stride == words and (words == 1 or (lanes == 8 and words in (2, 4, 8)))
+
+
+def _chunks(words: int, lanes: int) -> Iterator[tuple[int, int]]:
+    """(start, width) of runs that cover an element. The last overlaps, so as not to pass the end."""
+    start = 0
+    while start < words:
+        width = 4 if lanes == 8 and words >= 4 and words - start > 2 else 2
+        yield min(start, words - width), width
+        start += width
+
+
+def _joined(pieces: Sequence[Value], single: bool = False) -> Value:
+    """The pieces end to end. With `single`, only the first lane of each."""
+    while len(pieces) > 1:
+        picks = (0, 2) if single else range(2 * pieces[0].lanes)
+        pieces, single = [shuffle(a, b, picks) for a, b in zip(pieces[::2], pieces[1::2], strict=True)], False
+    return pieces[0]
+
+
+def _transposed(rows: Sequence[Value]) -> list[Value]:
+    """Transpose each square that `rows` make side by side."""
+    rows, lanes, step = list(rows), rows[0].lanes, 1
+    while step < len(rows):
+        lower = [lanes + i - step if i & step else i for i in range(lanes)]
+        upper = [lanes + i if i & step else i + step for i in range(lanes)]
+        for k in (k for k in range(len(rows)) if not k & step):
+            a, b = rows[k], rows[k + step]
+            rows[k], rows[k + step] = shuffle(a, b, lower), shuffle(a, b, upper)
+        step *= 2
+    return rows

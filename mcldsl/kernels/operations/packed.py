@@ -1,0 +1,62 @@
+"""Operations on packs of eight elements, for callers who keep values in vector form between calls."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..contract import LENGTH, N, Operation, Param, output
+from ..lanes.arrays import PACK, PACKS, Elements, Exponents
+from ..lanes.variants import variants
+from ..layout import Layout
+from .batch import IN_PLACE, each
+
+_UNPACKED = Elements(group=PACK)
+_APART = "z and x must not overlap."
+_Z, _X, _Y = output("z", PACKS), Param("x", PACKS), Param("y", PACKS)
+
+
+def _lanewise(name: str, inputs: tuple[Param, ...], equation: str, model: Callable[..., Any]) -> Operation:
+    return Operation(
+        f"packed_{name}", (_Z, *inputs, N), f"{equation}, in each lane", model, aliasing=IN_PLACE
+    )
+
+
+def _powers(f: Layout, x: list[int], e: list[int], e_bytes: int, n: int) -> list[int]:
+    return [pow(base, exponent, f.p) for base, exponent in zip(x, e, strict=True)]
+
+
+OPERATIONS = [
+    Operation(
+        "pack",
+        (_Z, Param("x", _UNPACKED), N),
+        f"lane i of z[k] = x[{PACK} k + i]",
+        lambda f, x, n: x,
+        aliasing=_APART,
+    ),
+    Operation(
+        "unpack",
+        (output("z", _UNPACKED), _X, N),
+        f"z[{PACK} k + i] = lane i of x[k]",
+        lambda f, x, n: x,
+        aliasing=_APART,
+    ),
+    _lanewise("add", (_X, _Y), "z = x + y mod p", each(lambda f, x, y: x + y)),
+    _lanewise("sub", (_X, _Y), "z = x - y mod p", each(lambda f, x, y: x - y)),
+    _lanewise("mul", (_X, _Y), "z = x * y mod p", each(lambda f, x, y: x * y)),
+    _lanewise("sqr", (_X,), "z = x * x mod p", each(lambda f, x: x * x)),
+    _lanewise(
+        "pow",
+        (_X, Param("e", Exponents(each=True)), Param("e_bytes", LENGTH)),
+        "z = x ^ e mod p, where 0 ^ 0 = 1",
+        _powers,
+    ),
+]
+
+VARIANTS = [
+    *variants("pack", "convert", PACKS, _UNPACKED),
+    *variants("unpack", "convert", _UNPACKED, PACKS),
+    *(
+        v
+        for method in ("add", "sub", "mul", "sqr", "pow")
+        for v in variants(f"packed_{method}", method, PACKS)
+    ),
+]

@@ -1,0 +1,132 @@
+"""Checks of operations on arrays against gmpy2, with the layouts worked out from their public rules."""
+
+import random
+
+import gmpy2
+
+from mcldsl.dsl import Library
+from mcldsl.kernels import catalogue
+from mcldsl.kernels.field import FieldCode
+
+from .fields import factor_of
+from .operands import operand, pairs, runs_of_bits
+
+BATCHES = [
+    *(f"{name}_batch" for name in ("add", "sub", "neg", "mul", "sqr", "inv", "scale", "offset", "pow")),
+    "sum",
+    "dot",
+]
+NARROW = [f"narrow_{name}" for name in BATCHES]
+PACKED = ["pack", "unpack", *(f"packed_{name}" for name in ("add", "sub", "mul", "sqr", "pow"))]
+
+
+class Format:
+    """Items of `size` bytes that hold x * factor mod p."""
+
+    def __init__(self, p, size, factor):
+        self.p, self.size, self.factor = p, size, factor
+
+    def __call__(self, values):
+        return bytearray(b"".join(self.item(int(x * self.factor % self.p)) for x in values))
+
+    def item(self, stored):
+        return stored.to_bytes(self.size, "little")
+
+
+class PackFormat(Format):
+    def __init__(self, p):
+        self.digits = (p.bit_length() + 2 + 51) // 52
+        super().__init__(p, 8 * self.digits, 2 ** (52 * self.digits) % p)
+
+    def __call__(self, values):
+        stored = [int(x * self.factor % self.p) for x in values]
+        words = (
+            stored[start + i] >> 52 * j & 2**52 - 1
+            for start in range(0, len(stored), 8)
+            for j in range(self.digits)
+            for i in range(8)
+        )
+        return bytearray(b"".join(word.to_bytes(8, "little") for word in words))
+
+
+def formats(layout, operation):
+    """Those of an element, of the operation's input arrays and of its output array."""
+    p = layout.p
+    element = Format(p, 8 * -(-p.bit_length() // 64), factor_of(layout))
+    if operation.startswith("narrow"):
+        return element, *[Format(p, 2 if p < 2**16 else 4, 1)] * 2
+    if operation in PACKED:
+        return element, *(element if operation == name else PackFormat(p) for name in ("pack", "unpack"))
+    return element, element, element
+
+
+def _inverse(x, p):
+    return gmpy2.invert(x, p) if gmpy2.gcd(x, p) == 1 else 0
+
+
+def case(layout, operation, xs, ys, rng, in_place=False):
+    """The arguments of one call, of which the first is the output, and what that must then hold."""
+    p, (element, source, target) = layout.p, formats(layout, operation)
+    method = operation.removeprefix("narrow_").removeprefix("packed_").removesuffix("_batch")
+    xs, ys = [gmpy2.mpz(x) for x in xs], [gmpy2.mpz(y) for y in ys]
+    rows, single, e_bytes = list(zip(xs, ys, strict=True)), operand(rng, p), rng.choice([0, 1, 2, 3, 3])
+    inputs = [source(xs)]
+    if method in ("add", "sub", "mul", "dot"):
+        inputs.append(source(ys))
+    elif method in ("scale", "offset"):
+        inputs.append(element([single]))
+    elif method == "pow":
+        count = len(xs) if operation in PACKED else 1
+        es = [
+            rng.choice([runs_of_bits, random.Random.getrandbits])(rng, 24) >> 24 - 8 * e_bytes
+            for _ in range(count)
+        ]
+        inputs += [bytearray(b"".join(e.to_bytes(e_bytes, "big") for e in es)), e_bytes]
+    expected = {
+        "add": lambda: target(x + y for x, y in rows),
+        "sub": lambda: target(x - y for x, y in rows),
+        "mul": lambda: target(x * y for x, y in rows),
+        "neg": lambda: target(-x for x in xs),
+        "sqr": lambda: target(x * x for x in xs),
+        "inv": lambda: target(_inverse(x, p) for x in xs),
+        "scale": lambda: target(x * single for x in xs),
+        "offset": lambda: target(x + single for x in xs),
+        "pow": lambda: target(gmpy2.powmod(x, es[i % len(es)], p) for i, x in enumerate(xs)),
+        "sum": lambda: element([sum(xs)]),
+        "dot": lambda: element([sum(x * y for x, y in rows)]),
+        "pack": lambda: target(xs),
+        "unpack": lambda: target(xs),
+    }[method]()
+    z = bytearray(b"\xa5" * len(expected))
+    if in_place and method not in ("sum", "dot", "pack", "unpack"):
+        z = rng.choice(inputs if method in ("add", "sub", "mul") else inputs[:1])
+    return [z, *inputs, len(xs) // 8 if operation in PACKED else len(xs)], expected
+
+
+def check(runner, layout, names, lengths, extra_pairs=()):
+    """`names` gives the functions for each operation. A length is rounded up to whole packs where it must be."""
+    rng, calls, wanted = random.Random(layout.p), [], []
+    for operation, functions in names.items():
+        pool = [*extra_pairs, *pairs(layout.p, formats(layout, operation)[1].factor, count=max(lengths))]
+        for name in functions:
+            for turn, n in enumerate(lengths):
+                n += -n % 8 if operation in PACKED else 0
+                chosen = pool[:n] if n >= max(lengths) else rng.sample(pool, n)
+                xs, ys = ([pair[side] for pair in chosen] for side in range(2))
+                args, expected = case(layout, operation, xs, ys, rng, in_place=turn % 2)
+                calls.append((name, args))
+                wanted.append(expected)
+    assert calls
+    runner.run(calls)
+    wrong = [(name, args[-1]) for (name, args), right in zip(calls, wanted, strict=True) if args[0] != right]
+    assert not wrong, f"modulus {layout.p:#x}: {wrong}"
+
+
+def variants_on_their_units(layout, operations, keep):
+    """A library in which each variant that `keep` takes is compiled for the features that it needs."""
+    code = FieldCode(layout, Library("fp"))
+    names = {
+        operation: [code.export_variant(v).name for v in catalogue.variants(operation, layout) if keep(v)]
+        for operation in operations
+    }
+    return code.library, names
