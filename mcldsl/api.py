@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from .dsl import Library, names
 from .errors import InputError
 from .kernels.field import FieldCode, field_library
 from .kernels.layout import Layout
+from .kernels.tuning import read_choices
 from .modulus import ModulusLike, parse_modulus
 from .toolchain.build import Built, PathLike, build, write_built
 
@@ -21,13 +23,18 @@ def field_code(
     ops: str | Iterable[str] | None = None,
     allow_composite: bool = False,
     nonresidue: int | None = None,
+    tuning: PathLike | None = None,
 ) -> FieldCode:
-    """A field's C interface, to which more functions can be added before `.library` is written."""
+    """A field's C interface, to which more functions can be added before `.library` is written.
+
+    `tuning` is a file that `mcldsl tune` wrote for this modulus.
+    """
     layout = Layout.of(parse_modulus(modulus, allow_composite=allow_composite), form, nonresidue)
     for derived in (name, f"{name}_t", f"{name}_add"):
         if reason := names.problem(derived):
             raise InputError(f"the name {name!r:.80} cannot be used: {derived!r:.80} {reason}")
-    return field_library(layout, name, ops.replace(",", " ").split() if isinstance(ops, str) else ops)
+    operations = ops.replace(",", " ").split() if isinstance(ops, str) else ops
+    return field_library(layout, name, operations, None if tuning is None else read_choices(tuning, layout))
 
 
 def write_all(
@@ -37,10 +44,12 @@ def write_all(
     target: str | None = None,
     cpu: str | None = None,
     llc: PathLike | None = None,
+    audit: bool = True,
 ) -> list[Built]:
-    """Compile every library, and only then write them all."""
+    """Compile and audit every library, and only then write them all."""
     built = [
-        build(library, target=target, cpu=cpu, llc=llc, command=_command(library)) for library in libraries
+        _audited(build(library, target=target, cpu=cpu, llc=llc, command=_command(library)), audit)
+        for library in libraries
     ]
     write_built(built, folder)
     return built
@@ -53,22 +62,40 @@ def write(
     target: str | None = None,
     cpu: str | None = None,
     llc: PathLike | None = None,
+    audit: bool = True,
 ) -> Path:
-    """Compile a library, write its files into `folder`, and return the path of its archive."""
-    (built,) = write_all([library], folder, target=target, cpu=cpu, llc=llc)
+    """Compile a library, write its files into `folder`, and return the path of its archive.
+
+    Raises CheckError, and writes nothing, if the machine code fails the constant-time audit. With
+    `audit=False` there is no audit, and the manifest says so.
+    """
+    (built,) = write_all([library], folder, target=target, cpu=cpu, llc=llc, audit=audit)
     return Path(folder) / built.manifest.archive
+
+
+def _audited(built: Built, audit: bool) -> Built:
+    manifest = built.manifest
+    if audit:
+        from .verify.gate import require_clean
+
+        require_clean(manifest.name, manifest.interface, [built.object])
+    manifest = replace(manifest, facts=manifest.facts | {"audit": "passed" if audit else "skipped"})
+    return replace(
+        built, manifest=manifest, files=built.files | {f"{manifest.name}.json": manifest.dumps().encode()}
+    )
 
 
 def _command(library: Library) -> str:
     """The command that makes a library again, the same however its modulus was spelt."""
     if "script" in library.facts:
         return f"mcldsl build {library.facts['script']['name']}"
-    if "field" not in library.facts:
+    if "field" not in library.facts or library.facts.get("kernels"):
         return ""
     field = library.facts["field"]
     modulus = parse_modulus(int(field["modulus"], 16), allow_composite=True)
     options = [modulus.name or field["modulus"], f"--name {library.name}", f"--form {field['form']}"]
     options += [] if field["complete"] else [f"--ops {','.join(field['operations']) or 'backend'}"]
     options += [] if field.get("nonresidue") is None else [f"--nonresidue={field['nonresidue']}"]
+    options += ["--tuning FILE"] if field.get("choices") else []
     options += [] if modulus.is_prime else ["--allow-composite"]
     return f"mcldsl gen {' '.join(options)}"

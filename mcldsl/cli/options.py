@@ -36,16 +36,28 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
     add_target(parser)
     parser.add_argument("--llc", metavar="PATH", help="compile with this llc, and not with the built-in LLVM")
+    parser.add_argument(
+        "--no-audit",
+        dest="audit",
+        action="store_false",
+        help="write the library without checking that it runs in constant time; the manifest records this",
+    )
 
 
 def write_output(libraries: Sequence[Library], args: argparse.Namespace) -> None:
     from ..api import write_all
+    from ..progress import working
 
-    for built in write_all(libraries, args.output, target=args.target, cpu=args.cpu, llc=args.llc):
+    with working("compiling and auditing" if args.audit else "compiling"):
+        written = write_all(
+            libraries, args.output, target=args.target, cpu=args.cpu, llc=args.llc, audit=args.audit
+        )
+    for built in written:
         manifest = built.manifest
         archive = str(Path(args.output) / manifest.archive).encode(errors="replace").decode()
         functions = len(manifest.interface.functions)
-        print(f"wrote {archive} and {manifest.name}.h: {functions} functions for {manifest.triple}")
+        audit = "audited for constant time" if args.audit else "NOT audited"
+        print(f"wrote {archive} and {manifest.name}.h: {functions} functions for {manifest.triple}, {audit}")
         if manifest.architecture == "x86_64" and not built.machine.assembles:
             print(
                 "mcldsl: note: on this host the built-in LLVM cannot assemble x86-64, so the library has "
