@@ -1,9 +1,15 @@
 """Words that state what is known of a value."""
 
-from . import ranges, symbolic
+from . import names, ranges, symbolic
+from .bits import concat, split
+from .function import Dispatch, Function, call, ret
+from .graph import Routine, walk
 from .interval import Range
 from .site import error
-from .values import Operand, Value, emit, integer, trunc, whole, width
+from .values import Int, Operand, Value, emit, integer, scalar, trunc, whole, width
+
+# The name of a function whose result the audit takes for public. Users' names cannot hold a dot.
+DECLASSIFIER = "declassified."
 
 
 def assume(x: Value, below: Operand, at_least: int = 0) -> Value:
@@ -34,9 +40,31 @@ def narrow(x: Value, bits: int) -> Value:
     return trunc(ensure(x, 1 << width(bits)), bits)
 
 
-def declassify(x: Value) -> Value:
-    """`x`, marked as public. This is a decision about the protocol, which nothing can check."""
-    return emit("declassify", integer(x).type, (x,)) if x.secret else x
+def declassify(x: Value, name: str) -> Value:
+    """The integer `x`, marked as public. This is a decision about the protocol, which nothing can check.
+
+    So the header and the manifest list `name` with each function that makes it. In the machine code, `x`
+    passes through a function of that name, and only what comes out is public: all else stays secret.
+    """
+    names.check(name, "the name of a declassified value", private=True)
+    if not scalar(x).secret:
+        return x
+    word = Int(min(x.bit, 64), name="x")
+    with Function(name, word, word, private=True, inline=False) as gate:
+        ret(word)
+    gate.name = DECLASSIFIER + name
+    passed = concat([call(gate, part) for part in split(x, word.bit)])
+    return emit("declassify", x.type, (trunc(passed, x.bit),))
+
+
+def declassified_by(routine: Routine, known: dict[Routine, frozenset[str]]) -> frozenset[str]:
+    """The names that a routine and its callees declassify. `known` keeps the answers for later questions."""
+    if routine not in known:
+        bodies = routine.bodies if isinstance(routine, Dispatch) else [routine]
+        callees = {node.attr for body in bodies for node in walk(body.body) if node.op == "call"}
+        own = [routine.name.removeprefix(DECLASSIFIER)] if routine.name.startswith(DECLASSIFIER) else []
+        known[routine] = frozenset(own).union(*(declassified_by(callee, known) for callee in callees))
+    return known[routine]
 
 
 def _claim(x: Value, below: Operand, at_least: int) -> tuple[Range, Value | None]:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Any, Final
 
 from . import flow, names, scope
+from .callback import CallbackType, check_only_called, signature_of
 from .graph import VOID, Alternative, Node, Routine, walk
 from .library import open_library
 from .memory import is_constant
@@ -29,6 +30,8 @@ class _Signature(Routine):
                 raise error(f"a signature is made of Int, IntPtr and Void, not {value!r}")
             if value is not Void and not private and not _fits_c(value):
                 raise error(f"C has no type for {value.type}: pass a pointer, or make {name} private")
+        if signature_of(result):
+            raise error("a function cannot return a callback")
         if len({arg.serial for arg in args} - {Void.serial}) != len(args):
             raise error(f"each argument of {name} needs an Int or IntPtr of its own")
         super().__init__(name, None if result is Void else result, args, private)
@@ -96,6 +99,7 @@ class Function(_Signature):
                     raise error(f"{self.name} ends without ret")
                 ret(Void)
         flow.check(self.body)
+        check_only_called(self.params, self.body)
         straight = not any(node.op in ("loop", "label") for node in self.body)
         if self.inline and not straight:
             raise error(f"{self.name} has a loop or a label, so it cannot be inlined")
@@ -131,6 +135,11 @@ class Dispatch(_Signature):
         self._traced: dict[Alternative, Function] = {}
         self._publish()
 
+    @property
+    def bodies(self) -> list[Function]:
+        """The bodies that have been traced so far."""
+        return list(self._traced.values())
+
     def traced(self, alternative: Alternative) -> Function:
         if alternative not in self._traced:
             with Function(self.name, *self._signature, private=True, inline=False) as function:
@@ -165,12 +174,23 @@ def ret(x: Operand = Void) -> None:
     emit("ret", VOID, returned)
 
 
-def call(f: Routine, *args: Operand) -> Value:
-    """Call a function that is already defined."""
+def call(f: Routine | Value, *args: Operand) -> Value:
+    """Call a function that is already defined, or a Callback."""
+    if isinstance(f, Value) and (signature := signature_of(f)):
+        return emit("call", VOID, [*_arguments(signature, args), f], signature)
     if not isinstance(f, _Signature):
         raise error(f"expected a Function, not {f!r}")
     if isinstance(f, Function) and not f.finished:
         raise error(f"{f.name} is not yet defined: a function cannot call itself")
+    if any(map(signature_of, f.params)):
+        raise error(f"{f.name} takes a callback, so only C can call it")
+    passed = _arguments(f, args)
+    if isinstance(f, Function) and f.inline:
+        return _inlined(f, passed)
+    return emit("call", f.result_type, passed, f)
+
+
+def _arguments(f: Routine, args: Sequence[Operand]) -> list[Value]:
     if len(args) != len(f.params):
         raise error(f"{f.name} takes {len(f.params)} arguments, not {len(args)}")
     if f.result_type.pointer:
@@ -182,9 +202,7 @@ def call(f: Routine, *args: Operand) -> Value:
     for position, arg in enumerate(passed):
         if arg.type.pointer and is_constant(arg) and may_write(f, position):
             raise error(f"{f.name} stores through {f.param_names[position]}, but {arg.root!r} is constant")
-    if isinstance(f, Function) and f.inline:
-        return _inlined(f, passed)
-    return emit("call", f.result_type, passed, f)
+    return passed
 
 
 def may_write(routine: Routine, position: int) -> bool:
@@ -192,6 +210,8 @@ def may_write(routine: Routine, position: int) -> bool:
     param = routine.params[position]
     if param.attr.const is not None:
         return not param.attr.const
+    if isinstance(routine, CallbackType):
+        return True
     for body in [routine.traced(choice).body for choice in routine.alternatives] or [routine.body]:
         for node in walk(body):
             used = (i for i, arg in enumerate(node.args) if arg.type.pointer and arg.root is param)

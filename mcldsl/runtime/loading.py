@@ -31,8 +31,7 @@ class LoadedLibrary:
         self.__dict__.update(interface.macros)
         addresses = jit.link(objects, (function.name for function in interface.functions))
         for function in interface.functions:
-            parameters = tuple(replace(parameter, count=None) for parameter in function.parameters)
-            pointer = replace(function, head=replace(function.head, name="(*)"), parameters=parameters)
+            pointer = replace(function.without_counts(), head=replace(function.head, name="(*)"))
             self.__dict__[function.name] = self.ffi.cast(pointer.declaration()[:-1], addresses[function.name])
 
     if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import re
 import textwrap
 
 from ..dsl.library import Struct
-from .interface import Interface
+from .interface import Interface, Prototype
 
 _TIMING = (
     "Time and addresses depend on no operand's value, only on lengths and on arguments that are marked\n"
@@ -25,11 +25,9 @@ def header(name: str, banner: str, interface: Interface) -> str:
             for macro, value in interface.macros.items()
         ),
         *(comment(struct.doc) + _typedef(struct) for struct in interface.structs),
+        *(comment(callback.doc) + _function_typedef(callback) for callback in interface.callbacks),
+        *(comment(_contract(function)) + function.declaration() for function in interface.functions),
     ]
-    for function in interface.functions:
-        public = [p.name for p in function.parameters if p.public and p.type != "size_t"]
-        doc = "\n".join(filter(None, [function.doc, f"Public:   {', '.join(public)}" if public else ""]))
-        parts.append(comment(doc) + function.declaration())
     parts += ["#ifdef __cplusplus\n}\n#endif", "#endif\n"]
     return "\n\n".join(filter(None, parts))
 
@@ -37,7 +35,22 @@ def header(name: str, banner: str, interface: Interface) -> str:
 def cdef(interface: Interface) -> str:
     """The macros and types. cffi cannot open an archive, so each function is cast from its address."""
     macros = [f"#define {macro} {value}" for macro, value in interface.macros.items()]
-    return "\n".join([*macros, *map(_typedef, interface.structs)])
+    types = [*map(_typedef, interface.structs), *map(_function_typedef, interface.callbacks)]
+    return "\n".join([*macros, *types])
+
+
+def _contract(function: Prototype) -> str:
+    public = [p.name for p in function.parameters if p.public and p.type != "size_t"]
+    lines = [function.doc]
+    if public:
+        lines.append(f"Public:   {', '.join(public)}")
+    if function.declassified:
+        lines.append(f"Reveals:  {', '.join(function.declassified)} (declassified: time may depend on it)")
+    return "\n".join(filter(None, lines))
+
+
+def _function_typedef(callback: Prototype) -> str:
+    return f"typedef {callback.without_counts().declaration()}"
 
 
 def _typedef(struct: Struct) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from ..dsl.callback import CallbackType, signature_of
+from ..dsl.claims import declassified_by
 from ..dsl.function import may_write
 from ..dsl.graph import Node, Routine
 from ..dsl.library import Library, Struct
@@ -48,12 +50,23 @@ class Path:
 
 @dataclass(frozen=True)
 class Prototype:
-    """`head` has the function's name and the type of its result."""
+    """`head` has the function's name and the type of its result. Its time may depend on `declassified`."""
 
     head: Parameter
     parameters: tuple[Parameter, ...]
     doc: str
     paths: tuple[Path, ...]
+    declassified: tuple[str, ...] = ()
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> Prototype:
+        return Prototype(
+            Parameter(**data["head"]),
+            tuple(Parameter(**parameter) for parameter in data["parameters"]),
+            data["doc"],
+            tuple(Path(path["symbol"], path["variant"], tuple(path["needs"])) for path in data["paths"]),
+            tuple(data["declassified"]),
+        )
 
     @property
     def name(self) -> str:
@@ -67,56 +80,76 @@ class Prototype:
         parameters = ", ".join(parameter.declaration() for parameter in self.parameters)
         return f"{self.head.declaration()}({parameters or 'void'});"
 
+    def without_counts(self) -> Prototype:
+        """The same C type, with each array written as a pointer."""
+        return replace(self, parameters=tuple(replace(each, count=None) for each in self.parameters))
+
 
 @dataclass(frozen=True)
 class Interface:
+    """`callbacks` are function types. A parameter that points to one has its name as `type`."""
+
     macros: dict[str, int]
     structs: tuple[Struct, ...]
     functions: tuple[Prototype, ...]
+    callbacks: tuple[Prototype, ...] = ()
 
     @staticmethod
     def of(library: Library, versions: Mapping[str, Mapping[str, Version]]) -> Interface:
-        functions = (
-            _prototype(library, function, versions[name]) for name, function in library.functions.items()
+        known: dict[Routine, frozenset[str]] = {}
+        functions = tuple(
+            replace(
+                _prototype(library, function, versions[name]),
+                declassified=tuple(sorted(declassified_by(function, known))),
+            )
+            for name, function in library.functions.items()
         )
-        return Interface(dict(library.macros), tuple(library.structs.values()), tuple(functions))
+        structs = tuple(library.structs.values())
+        return Interface(dict(library.macros), structs, functions, _callbacks(library))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "macros": self.macros,
             "structs": [struct._asdict() for struct in self.structs],
             "functions": [asdict(function) for function in self.functions],
+            "callbacks": [asdict(callback) for callback in self.callbacks],
         }
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> Interface:
-        functions = (
-            Prototype(
-                Parameter(**function["head"]),
-                tuple(Parameter(**parameter) for parameter in function["parameters"]),
-                function["doc"],
-                tuple(
-                    Path(path["symbol"], path["variant"], tuple(path["needs"])) for path in function["paths"]
-                ),
-            )
-            for function in data["functions"]
+        return Interface(
+            dict(data["macros"]),
+            tuple(Struct(**struct) for struct in data["structs"]),
+            tuple(map(Prototype.from_json, data["functions"])),
+            tuple(map(Prototype.from_json, data["callbacks"])),
         )
-        return Interface(dict(data["macros"]), tuple(Struct(**s) for s in data["structs"]), tuple(functions))
+
+
+def _callbacks(library: Library) -> tuple[Prototype, ...]:
+    found: dict[str, Prototype] = {}
+    for function in library.functions.values():
+        for signature in filter(None, map(signature_of, function.params)):
+            name, prototype = signature.name, _prototype(library, signature, {})
+            taken = name in library.functions or name in library.macros or name in library.structs
+            if taken or found.setdefault(name, prototype).parameters != prototype.parameters:
+                raise InputError(f"{function.name}: the library {library.name} already defines {name}")
+    return tuple(found.values())
 
 
 def _prototype(library: Library, function: Routine, versions: Mapping[str, Version]) -> Prototype:
     def parameter(name: str, node: Node, const: bool) -> Parameter:
         declared = node.attr
         type = declared.ctype or f"uint{min(node.bit & -node.bit, 64)}_t"
-        if type not in _BUILT_IN and type not in library.structs:
+        if type not in _BUILT_IN and type not in library.structs and not signature_of(node):
             raise InputError(f"{function.name}: the library {library.name} defines no type {type}")
-        if isinstance(declared.count, str) and declared.count not in library.macros:
+        if isinstance(declared.count, str) and declared.count not in counts:
             raise InputError(f"{function.name}: the library {library.name} defines no macro {declared.count}")
         if not node.type.pointer and _width(type) != node.bit:
             raise InputError(f"{function.name}: {name} is {node.type}, which is not how C passes {type}")
         return Parameter(name, type, node.type.pointer, const, declared.count, declared.public)
 
     result = function.result
+    counts = function.param_names if isinstance(function, CallbackType) else library.macros
     taken = library.macros.keys() | library.structs.keys()
     parameters = (
         parameter(

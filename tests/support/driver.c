@@ -6,7 +6,16 @@
 #include <sys/mman.h>
 
 enum { MOST_ARGUMENTS = 24, ROOM = 1 << 22, GUARD = 1 << 16 };
-enum { INTEGER, SAME_AS, BUFFER };
+enum { INTEGER, SAME_AS, BUFFER, READ_TAPE };
+
+/* A callback. The tape is the count of bytes read so far, in 8 bytes, and then the bytes. */
+static void read_tape(void *tape, size_t n, uint8_t *out) {
+    uint64_t position;
+    memcpy(&position, tape, 8);
+    memcpy(out, (char *)tape + 8 + position, n);
+    position += n;
+    memcpy(tape, &position, 8);
+}
 
 int main(void) {
     char *end[MOST_ARGUMENTS];
@@ -23,6 +32,7 @@ int main(void) {
             if (fread(item, 8, 2, stdin) != 2) return 4;
             size[i] = item[0] == BUFFER ? item[1] : 0;
             arg[i] = item[0] == INTEGER ? item[1] : item[0] == SAME_AS ? arg[item[1]] : (uint64_t)(end[i] - size[i]);
+            if (item[0] == READ_TAPE) arg[i] = (uint64_t)read_tape;
             if (size[i] > ROOM || fread(end[i] - size[i], 1, size[i], stdin) != size[i]) return 5;
         }
         switch (head[0]) {

@@ -2,7 +2,7 @@
 
 A call is (function name, arguments). An argument is an int, or a bytearray that a pointer leads to; the
 same bytearray twice is one object passed twice. `run(calls)` changes the bytearrays in place, and returns
-the results.
+the results. READ_TAPE is a callback `(void *ctx, size_t n, uint8_t *out)`, whose ctx is a `tape`.
 """
 
 import struct
@@ -18,6 +18,16 @@ from mcldsl.toolchain.targets import host_architecture
 from .needs import tool
 
 DRIVER = Path(__file__).with_name("driver.c")
+READ_TAPE = object()
+
+
+def tape(content):
+    """The bytes that READ_TAPE hands out in turn."""
+    return bytearray(8) + content
+
+
+def bytes_read(tape):
+    return int.from_bytes(tape[:8], "little")
 
 
 class InProcess:
@@ -25,12 +35,20 @@ class InProcess:
         manifest = built.manifest
         objects = read_archive(built.files[manifest.archive])
         self.library = LoadedLibrary(manifest.name, manifest.interface, objects)
+        self.reader = self.library.ffi.callback("void(uint8_t *, size_t, uint8_t *)", self._read_tape)
+
+    def _read_tape(self, tape, n, out):
+        ffi = self.library.ffi
+        position = ffi.cast("uint64_t *", tape)
+        ffi.memmove(out, tape + 8 + position[0], n)
+        position[0] += n
 
     def run(self, calls):
         return [self._call(name, args) for name, args in calls]
 
     def _call(self, name, args):
         ffi, function = self.library.ffi, getattr(self.library, name)
+        args = [self.reader if arg is READ_TAPE else arg for arg in args]
         passed = [
             ffi.cast(type, ffi.from_buffer(arg) if isinstance(arg, bytearray) else arg)
             for type, arg in zip(ffi.typeof(function).args, args, strict=True)
@@ -49,11 +67,17 @@ class Interpreter:
     def _call(self, name, args):
         arrays = {id(arg): arg for arg in args if isinstance(arg, bytearray)}
         buffers = {key: Buffer(8 * len(arg), int.from_bytes(arg, "little")) for key, arg in arrays.items()}
-        passed = [buffers.get(id(arg), arg) for arg in args]
+        passed = [_read_interpreted_tape if arg is READ_TAPE else buffers.get(id(arg), arg) for arg in args]
         result = interpret(self.library.functions[name], *passed, features=self.features)
         for key, array in arrays.items():
             array[:] = buffers[key].value.to_bytes(len(array), "little")
         return result
+
+
+def _read_interpreted_tape(tape, n, out):
+    position = tape.buffer.read(0, 64)
+    out.buffer.write(out.offset, 8 * n, tape.buffer.read(64 + 8 * position, 8 * n))
+    tape.buffer.write(0, 64, position + n)
 
 
 class LinkedProgram:
@@ -105,7 +129,9 @@ def _case(number, function):
 def _request(number, args):
     parts = [struct.pack("<QQ", number, len(args))]
     for i, arg in enumerate(args):
-        if not isinstance(arg, bytearray):
+        if arg is READ_TAPE:
+            parts.append(struct.pack("<QQ", 3, 0))
+        elif not isinstance(arg, bytearray):
             parts.append(struct.pack("<QQ", 0, arg % (1 << 64)))
         elif (first := next(j for j, other in enumerate(args) if other is arg)) < i:
             parts.append(struct.pack("<QQ", 1, first))
