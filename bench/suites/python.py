@@ -1,8 +1,8 @@
 """Fields in Python, at 381 bits unless stated, beside gmpy2.
 
 Operators are timed in `timeit`'s loop, whose overhead both sides pay. Start-up is the best of several new
-processes, from before `import mcldsl` to the first product, with an empty cache and then a full one. Memory is
-the growth of a new process's peak resident size while it makes an array from a range.
+processes, from before `import mcldsl` to the first product, with an empty cache and then a full one. Memory
+is the growth of a new process's peak resident size while it makes an array from a range.
 """
 
 import operator

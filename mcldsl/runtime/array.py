@@ -98,6 +98,8 @@ class Array:
 
     def _paired(self, operand: Element | Rows) -> tuple[Rows, Rows]:
         rows = _as_rows(operand)
+        if len(rows) == len(self._rows):
+            return self._rows, rows
         n = storage.common_length(len(self._rows), len(rows))
         return storage.stretch(self._rows, n), storage.stretch(rows, n)
 
@@ -160,7 +162,7 @@ class Array:
     def _become(self, result: Array) -> Array:
         """The result is whole before any of it is stored, so overlap, an error or Ctrl-C does no harm."""
         if result is NotImplemented:
-            return result
+            return NotImplemented  # type: ignore[no-any-return]
         self[:] = result
         return self
 

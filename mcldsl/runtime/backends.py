@@ -13,7 +13,7 @@ from ..toolchain.cpus import host_features
 from ..toolchain.targets import machine_for, pinned
 from . import jit
 
-# Each path, best first, and the feature that it needs.
+# Each path, best first, and the feature that it needs. Importing the kernels' own list would be slow.
 SCALAR_PATHS = {"adx": "adx", "mulx": "mulx", "x86-64": "x86_64", "aarch64": "aarch64", "riscv64": "riscv64"}
 VECTOR_PATHS = {"ifma": "ifma", "avx512": "avx512", "avx2": "avx2", "neon": "neon"}
 

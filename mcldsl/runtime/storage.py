@@ -92,7 +92,11 @@ def run(
         sources = [np.ascontiguousarray(rows[part]) for rows in inputs]
         call_released(function, *[rows[part] for rows in outputs], *sources, *extra, part.stop - part.start)
 
-    chunks.run(task, len(outputs[0]), item_ns)
+    n = len(outputs[0])
+    if n * item_ns <= chunks.CHUNK_NS:  # slicing would be much of the time of a short array
+        call_released(function, *outputs, *map(np.ascontiguousarray, inputs), *extra, n)
+    else:
+        chunks.run(task, n, item_ns)
 
 
 def _scaled(field: Ring, limbs: Rows, factor: bytes | None) -> Rows:

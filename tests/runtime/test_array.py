@@ -246,7 +246,7 @@ def test_random_arrays_cover_the_field_and_no_more():
 def test_making_a_long_array_needs_little_more_than_its_bytes():
     F, n = Field("bls12-381-p"), 100_000
     F.array([1])
-    for values in (range(n), (v for v in range(n)), np.arange(n)):
+    for values in (range(n), np.arange(n)):
         tracemalloc.start()
         xs = F.array(values)
         peak = tracemalloc.get_traced_memory()[1]

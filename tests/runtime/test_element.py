@@ -171,6 +171,14 @@ def test_a_ring_inverts_only_units_and_takes_no_roots():
             method()
 
 
+@pytest.mark.parametrize("m", [3, 2**64 - 59, 2**64 + 13, 2**8192 - 1 - 2**4000], ids=int.bit_length)
+def test_the_smallest_and_largest_sizes(m):
+    R = Ring(m)
+    for _ in range(2):
+        assert [int(x) for x in (R(-2) * R(-1), R(-1) * 2, 2 * R(-1))] == [2, m - 2, m - 2]
+    assert eval(repr(R(-1))) == -1 != R(-2)
+
+
 def test_text():
     a = Field("kyber")(-1)
     assert (repr(a), str(a), f"{a:#x}") == ("Field('kyber-q')(3328)", "3328", "0xd00")

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gmpy2
 import pytest
 
-from mcldsl import Field, InputError, Ring, dsl
+from mcldsl import Field, InputError, Ring, dsl, progress
 from mcldsl.kernels import backend, catalogue, tuning
 from mcldsl.runtime import backends, compiler, jit
 from mcldsl.toolchain import cache
@@ -138,6 +138,17 @@ def test_threads_make_and_use_many_fields():
     assert len({id(F) for F, _ in results}) == 3
 
 
+def test_threads_may_race_for_the_first_import():
+    script = """if True:
+        import concurrent.futures, mcldsl
+        def work(p):
+            F = mcldsl.Field(p)
+            return int((F.array([2, 3]) * F(5)).sum())
+        print(*concurrent.futures.ThreadPoolExecutor(4).map(work, [1009, 13] * 2))
+    """
+    assert python("-c", script) == "25 12 25 12\n"
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize(("method", "p"), [("fork", 1021), ("spawn", 1031)])
 def test_a_child_process_compiles_though_a_thread_here_was_compiling(method, p):
@@ -191,7 +202,7 @@ def test_slow_compiling_shows_only_on_a_terminal(monkeypatch, terminal):
 
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", Stream())
-    monkeypatch.setattr(compiler, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "_PATIENCE", 0.01)
     compiler.remembered(os.urandom(8), lambda: bytes(shown.wait(60 if terminal else 0.1)), "[a]")
     assert shown.is_set() is terminal
 

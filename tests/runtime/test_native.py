@@ -3,14 +3,18 @@
 import copyreg
 import ctypes
 import gc
+import io
 import operator
 import sys
 import tracemalloc
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from mcldsl import Array, Element, Extension, ExtensionElement, Field, Ring
-from mcldsl.runtime import native
+from mcldsl.runtime import native, slots
+from mcldsl.toolchain import llvm
+from mcldsl.toolchain.targets import MACHINES
 
 NATIVE = [Element, ExtensionElement]
 
@@ -123,6 +127,14 @@ def test_common_operators_run_no_python():
     formula()
     sys.setprofile(before)
     assert events == ["formula"]
+
+
+@pytest.mark.parametrize("machine", MACHINES.values(), ids=MACHINES)
+def test_the_slots_compile_for_every_host_and_call_nothing_but_cpython(machine):
+    content = llvm.compile_ir(slots.module(machine.triple), machine)
+    symbols = ELFFile(io.BytesIO(content)).get_section_by_name(".symtab").iter_symbols()
+    needed = {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF" and symbol.name}
+    assert {name for name in needed if not name.startswith("slow_")} == {*native._C_API, "true", "false"}
 
 
 def test_only_call_released_lets_go_of_the_gil():
