@@ -1,6 +1,7 @@
 """The words in which kernels are written. Tracing them makes a typed graph; nothing here knows a CPU."""
 
 from .bits import bswap, concat, extract, mul_wide, split
+from .callback import Callback
 from .claims import assume, declassify, ensure, narrow
 from .control import Label, br, loop, putLabel, when
 from .function import Dispatch, Function, Void, call, ret
@@ -31,7 +32,8 @@ from .values import (
 )
 
 __all__ = [
-    "Alternative", "Buffer", "Dispatch", "Function", "Imm", "Int", "IntPtr", "Label", "Library", "Size",
+    "Alternative", "Buffer", "Callback",
+    "Dispatch", "Function", "Imm", "Int", "IntPtr", "Label", "Library", "Size",
     "Value", "Vec", "VecImm", "Void", "add", "alloca", "and_", "ashr", "assume", "bitcast", "br", "bswap",
     "call", "cast", "concat", "declassify", "ensure", "extract", "getelementptr", "icmp", "interpret",
     "lane", "load", "loadN", "loadVec", "loop", "lshr", "madd52hi", "madd52lo", "makeVar", "mul",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import CheckError
+from .callback import CallbackType
 from .graph import Node, Routine
 from .memory import index_of
 from .ranges import MADD_BITS
@@ -43,17 +44,21 @@ class _Pointer(NamedTuple):
 
 
 Lanes = tuple[int, ...]
+Argument = int | Sequence[int] | Buffer | Callable[..., object]
 
 
-def interpret(routine: Routine, *args: int | Sequence[int] | Buffer, features: Collection[str] = ()) -> Any:
+def interpret(routine: Routine, *args: Argument, features: Collection[str] = ()) -> Any:
     """Run a function on integers, sequences of lanes and Buffers, as a CPU with `features` would.
 
+    A callback is a Python function, which gets each pointer as a `buffer` and an `offset` in bits.
     Raises CheckError if an assumption is false, or if memory is misused.
     """
     values: list[Any] = []
     for param, arg in zip(routine.params, args, strict=True):
         if isinstance(arg, Buffer):
             values.append(_Pointer(arg, 0))
+        elif callable(arg):
+            values.append(arg)
         else:
             values.append(tuple(v % (1 << param.bit) for v in (arg if isinstance(arg, Sequence) else [arg])))
     result = _call(routine, values, frozenset(features))
@@ -63,6 +68,9 @@ def interpret(routine: Routine, *args: int | Sequence[int] | Buffer, features: C
 
 
 def _call(routine: Routine, args: Sequence[Any], features: frozenset[str]) -> Any:
+    if isinstance(routine, CallbackType):
+        args[-1](*(arg if isinstance(arg, _Pointer) else arg[0] for arg in args[:-1]))
+        return None
     if routine.alternatives:
         usable = [choice for choice in routine.alternatives if choice.needs <= features]
         if not usable:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ..dsl.callback import CallbackType
 from ..dsl.graph import Node, Routine, Type, walk
 from ..dsl.memory import index_of
 from ..errors import TraceError
 from . import lanes
+from .callback import call_back
 from .chains import Chains
 from .demand import Demand
 from .ir import type_of
@@ -107,6 +109,10 @@ class FunctionLowering:
                 return self._load(node)
             case "store":
                 self._store(node)
+            case "call" if isinstance(node.attr, CallbackType):
+                values = [value for arg in node.args for value in self._to_ir(arg, for_c=True)]
+                self.cpu.fence()
+                call_back(self.body, node.attr, values)
             case "call":
                 return self._call(node)
             case "ret":

@@ -30,6 +30,18 @@ def _is_minimum(select: Node) -> bool:
     return m is taken or (m.op == taken.op == "const" and m.attr == taken.attr)
 
 
+def _extremum(select: Node) -> str | None:
+    """umin, umax, smin or smax, if a select chooses between the two values that its condition compares."""
+    c, x, y = select.args
+    if (
+        c.op != "icmp"
+        or c.attr not in ("ult", "slt")
+        or {arg.serial for arg in c.args} != {x.serial, y.serial}
+    ):
+        return None
+    return f"{c.attr[0]}{'min' if c.args[0] is x else 'max'}"
+
+
 class Lanes:
     def __init__(
         self, cpu: Chains, vector_of: Callable[[Node], str], words_of: Callable[[Node], list[Limb]]
@@ -139,8 +151,9 @@ class Lanes:
             mask = self._splat([cpu.mask(self.words_of(c)[0])] * cpu.count(type.bits), type)
             return self._blend(mask, x, y)
         if cpu.features & VECTOR_FEATURES and type.bits in (8, 16, 32, 64):
-            if _is_minimum(node) and (type.bits < 64 or "avx512" in cpu.features):
-                vector, name = type_of(type), f"umin.v{type.lanes}i{type.bits}"
+            extremum = "umin" if _is_minimum(node) else _extremum(node)
+            if extremum and (type.bits < 64 or "avx512" in cpu.features):
+                vector, name = type_of(type), f"{extremum}.v{type.lanes}i{type.bits}"
                 return self.body.intrinsic(name, vector, (vector, self.of(x)), (vector, self.of(y)))
             if "avx512" in cpu.features and type.bits * type.lanes in (128, 256, 512):
                 return self._blend(self._once("mask", c, type, lambda: self._opaque_mask(c, type)), x, y)
