@@ -219,8 +219,9 @@ class Run:
                 secret = state.secret
                 if secret & step.reads:
                     state.secret = secret | step.writes
-                    if step.low_writes and not secret & step.low_reads:
-                        state.secret &= ~step.low_writes
+                    for reads, writes in step.narrower:
+                        if not secret & reads:
+                            state.secret &= ~writes
                     state.known &= ~step.writes
                 else:
                     flow(state, step)

@@ -75,8 +75,9 @@ class _Guess:
 
     def state(self, counter: Counter) -> State:
         head = self._secrets.copy()
+        trips = counter.value
         for location, stride in self._strides.items():
-            head.put(location, self._starts[location].plus(counter.value, stride))
+            head.put(location, self._starts[location].plus(trips, stride))
         for location, varying in self._varying.items():
             self._heads[location] = Symbol(varying.shape)
             head.put(location, self._heads[location].value)
@@ -118,10 +119,11 @@ class _Guess:
     def _check_strides(self, counter: Counter, back: State) -> bool:
         """A stride has to hold for any count, even if `back` came from the first trip alone."""
         last, counter.hi = counter.hi, FAR
+        trips = counter.value
         wrong = [
             location
             for location, stride in self._strides.items()
-            if _distance(back, location, self._starts[location].plus(counter.value, stride)) != stride
+            if _distance(back, location, self._starts[location].plus(trips, stride)) != stride
         ]
         counter.hi = last
         for location in wrong:

@@ -141,9 +141,13 @@ class State:
         return bool(self.secret_bytes & self.bytes_mask(*location))
 
     def substitute(self, symbol: Symbol, replacement: Linear) -> None:
-        for location, value in list(self.items()):
-            if any(term[0] is symbol for term in value.terms):
-                self.put(location, value.substituted({symbol: replacement}))
+        change = {symbol: replacement}
+        for whole, value in self.values.items():
+            if value.terms and value.terms[-1][0].age >= symbol.age:
+                self.values[whole] = value.substituted(change)
+        for offset, (size, value) in self.slots.items():
+            if value.terms and value.terms[-1][0].age >= symbol.age:
+                self.slots[offset] = size, value.substituted(change)
 
     def without_values(self) -> State:
         bare = State(self.secret, self.top)

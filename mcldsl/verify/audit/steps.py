@@ -54,7 +54,7 @@ class Comparison(NamedTuple):
 class Flow:
     """`writes` now depend on `reads`. Those of them in `keeps` may also keep their old content.
 
-    Where they are given, `low_writes` depend on `low_reads` alone.
+    In each pair of `narrower`, the second cells depend on the first alone.
     """
 
     reads: int
@@ -63,8 +63,7 @@ class Flow:
     dest: Reg | None = None
     value: Expr | None = None
     comparison: Comparison | None = None
-    low_reads: int = 0
-    low_writes: int = 0
+    narrower: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(slots=True)

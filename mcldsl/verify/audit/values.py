@@ -142,7 +142,9 @@ class Linear(NamedTuple):
 
     def plus(self, other: Linear, times: int = 1) -> Linear:
         const = self.const + times * other.const
-        if not other.terms or not times:
+        if not times:
+            return self
+        if not other.terms:
             return Linear(const, self.terms)
         sums = dict(self.terms)
         for symbol, coefficient in other.terms:

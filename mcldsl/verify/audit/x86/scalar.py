@@ -45,6 +45,7 @@ RULES = SCALAR | {
     for suffix, (flags, condition) in CONDITIONS.items()
     for prefix, first in (("set", "w"), ("cmov", "rw"))
 }
+_CARRY_UPWARDS = {"mov", "add", "sub", "inc", "dec", "neg", "not", "and", "or", "xor", "shl", "mul"}
 
 
 @cache
@@ -74,16 +75,19 @@ def translate(mnemonic: str, operands: Operands) -> Steps | None:
         rule = rule._replace(writes="", spoils=rule.writes + rule.spoils)
     flow = _flow(rule, operands)
     if first.kind == "r" and first.size == 4:
-        if mnemonic == "mov":
-            _spare_low_byte(flow)
-        elif mnemonic == "and" and isinstance(last.value, int) and 0 <= last.value < 256:
+        if mnemonic == "and" and isinstance(last.value, int) and 0 <= last.value < 256:
             _mask_low_byte(flow, sized(first.lanes[0], 1), last.value)
+        elif rule.value in _CARRY_UPWARDS:
+            _spare_low_bytes(flow)
     return _with_memory(operands, flow, "r" in rule.first, "w" in rule.first)
 
 
-def _spare_low_byte(flow: Flow) -> Flow:
-    """LLVM works on a public byte with 32-bit instructions, whatever is left in the rest of its register."""
-    flow.low_reads, flow.low_writes = flow.reads & LOW_BYTES, flow.writes & LOW_BYTES
+def _spare_low_bytes(flow: Flow) -> Flow:
+    """LLVM works on 8 or 16 public bits with 32-bit instructions, whatever is in the rest of the register."""
+    flow.narrower = tuple(
+        (flow.reads & ~(upper * LOW_BYTES), flow.writes & lower * LOW_BYTES)
+        for lower, upper in ((1, 6), (3, 4))
+    )
     return flow
 
 
@@ -186,7 +190,7 @@ def _lea(mnemonic: str, operands: Operands) -> Steps:
         if part is not None:
             value = "add", part, value
     flow = _assignment(dest, address.cells, value)
-    return (_spare_low_byte(flow) if dest.bits == 32 else flow,)
+    return (_spare_low_bytes(flow) if dest.bits == 32 else flow,)
 
 
 _TOP = Address(RSP.cells, RSP)
