@@ -169,7 +169,7 @@ class Array(Kind):
 
     def promise(self, layout: Layout) -> str:
         each = self.item.promise(layout)
-        return f"{self.length} elements, {each}" if each else f"{self.length} bytes"
+        return f"of {self.length} elements, {each}" if each else f"of {self.length} bytes"
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,9 @@ from mcldsl.dsl import (
 RUNS = 3  # in a batch
 _MOST_UNROLLED_DIGITS = 10
 
+# From zeta, f, g and a number of steps, to the last zeta, every f and the last g.
+Method = Callable[[Value, Value, Value, int], tuple[Value, list[Value], Value]]
+
 
 def steps_needed(bits: int) -> int:
     """After this many steps g = 0, for all 0 <= g <= f <= 2^bits."""
@@ -67,12 +70,43 @@ class Run(NamedTuple):
     trail: list[Value]
 
 
+def by_selects(zeta: Value, f: Value, g: Value, steps: int) -> tuple[Value, list[Value], Value]:
+    """The least latency, where a select is one instruction.
+
+    At step i, zeta is held plus i, which saves counting it down. The outcome for an odd g is ready before
+    its parity is, and selects on one condition stand together, so that they share the flags.
+    """
+    trail = [f]
+    for i in range(steps):
+        minus_f, mirrored = -f, (2 * i - 1) - zeta
+        swap = icmp("slt", zeta, i)
+        addend, odd_zeta, odd_f = select(swap, minus_f, f), select(swap, mirrored, zeta), select(swap, g, f)
+        odd_g = addend + g
+        odd = trunc(g, 1)
+        g, zeta, f = select(odd, odd_g, g), select(odd, odd_zeta, zeta), select(odd, odd_f, f)
+        g = ashr(g, 1)
+        trail.append(f)
+    return zeta - steps, trail, g
+
+
+def by_masks(zeta: Value, f: Value, g: Value, steps: int) -> tuple[Value, list[Value], Value]:
+    """The fewest instructions. In an exchange, f + (g - f) is the old g."""
+    trail = [f]
+    for _ in range(steps):
+        positive, odd = sext(icmp("slt", zeta, 0), 64), sext(trunc(g, 1), 64)
+        g += ((f ^ positive) - positive) & odd
+        swap = positive & odd
+        zeta, f, g = (zeta ^ swap) - 1, f + (g & swap), ashr(g, 1)
+        trail.append(f)
+    return zeta, trail, g
+
+
 def longest_run(extra: int) -> int:
     """The most steps whose three fields and one bit for a sum fit a word, with `extra` more low bits."""
     return (60 - extra) // 3
 
 
-def run(zeta: Value, f: Value, g: Value, steps: int, extra: int = 0) -> Run:
+def run(method: Method, zeta: Value, f: Value, g: Value, steps: int, extra: int = 0) -> Run:
     """Steps on the low `steps + extra` bits of f and g, each packed in a word with its row of the matrix.
 
     The rows start as 2^steps times the identity and are halved along with g. Their entries stay in
@@ -82,28 +116,13 @@ def run(zeta: Value, f: Value, g: Value, steps: int, extra: int = 0) -> Run:
     first, second = low + 1, low + steps + 2
     f = (f & ((1 << low) - 1)) - (1 << (first + steps))
     g = (g & ((1 << low) - 1)) - (1 << (second + steps))
-    trail = [f]
-    for i in range(steps):
-        # zeta is held plus i, which saves counting it down. Both outcomes for an odd g are ready before its
-        # parity is, and selects on one condition stand together, so that they share the flags.
-        minus_f, mirrored = -f, (2 * i - 1) - zeta
-        swaps = icmp("slt", zeta, i)
-        addend, odd_zeta, odd_f = (
-            select(swaps, minus_f, f),
-            select(swaps, mirrored, zeta),
-            select(swaps, g, f),
-        )
-        odd_g = addend + g
-        odd = trunc(g, 1)
-        g, zeta, f = select(odd, odd_g, g), select(odd, odd_zeta, zeta), select(odd, odd_f, f)
-        g = ashr(g, 1)
-        trail.append(f)
+    zeta, trail, g = method(zeta, f, g, steps)
 
     def row(word: Value) -> tuple[Value, Value]:
         rounded = word + (1 << (first - 1))
         return ashr(rounded << (64 - second), 63 - steps), ashr(rounded + (1 << (second - 1)), second)
 
-    return Run(zeta - steps, Matrix(*row(f), *row(g)), trail)
+    return Run(zeta, Matrix(*row(trail[-1]), *row(g)), trail)
 
 
 @dataclass(frozen=True)

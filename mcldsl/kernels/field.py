@@ -146,8 +146,6 @@ class FieldCode:
                 contract=operation,
             )
 
-    _declare = declare
-
     def _body(self, operation: Operation, variant: Variant, *args: Value) -> Value | None:
         """Every input is read before any output is written, so they may be the same objects."""
         layout, pairs = self.layout, list(zip(operation.params, args, strict=True))

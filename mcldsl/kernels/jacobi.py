@@ -23,7 +23,7 @@ from mcldsl.dsl import Imm, Value, ashr, loop, trunc, zext
 
 from . import divsteps
 from .contract import ELEMENT
-from .divsteps import Matrix, Plan, Vector
+from .divsteps import Matrix, Method, Plan, Vector
 
 if TYPE_CHECKING:
     from .field import FieldCode
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _EXTRA = 2  # the last step of a run still needs f mod 8
 
 
-def is_square(code: FieldCode, x: Value) -> Value:
+def is_square(method: Method, code: FieldCode, x: Value) -> Value:
     """For a prime. R is a square, so the limbs have the symbol of the element."""
     f = code.layout
     plan = Plan.of(f.modulus.bits, _EXTRA)
@@ -39,7 +39,7 @@ def is_square(code: FieldCode, x: Value) -> Value:
 
     def batch(_: Value, state: list[Value]) -> list[Value]:
         zeta, flips, crossings = state
-        zeta, flips, more, matrix = _batch(plan, zeta, flips, fg.low_word(0), fg.low_word(1))
+        zeta, flips, more, matrix = _batch(method, plan, zeta, flips, fg.low_word(0), fg.low_word(1))
         fg.transform(matrix)
         return [zeta, flips, _crossed(crossings, more, zext(fg.is_negative(0), 64))]
 
@@ -54,12 +54,14 @@ def _crossed(before: Value, more: Value, negative: Value) -> Value:
     return least + ((least ^ negative) & 1)
 
 
-def _batch(plan: Plan, zeta: Value, flips: Value, f: Value, g: Value) -> tuple[Value, Value, Value, Matrix]:
+def _batch(
+    method: Method, plan: Plan, zeta: Value, flips: Value, f: Value, g: Value
+) -> tuple[Value, Value, Value, Matrix]:
     """Bit 1 of `flips` follows the first two rules. The third result counts the crossings of (0, 1)."""
 
     def one_run(_: Value, state: list[Value]) -> list[Value]:
         zeta, flips, crossings, f, g, *so_far = state
-        zeta, negated, trail = divsteps.run(zeta, f, g, plan.steps, _EXTRA)
+        zeta, negated, trail = divsteps.run(method, zeta, f, g, plan.steps, _EXTRA)
         matrix = Matrix(*(-entry for entry in negated))
         f, g = matrix.apply(f, g)
         total = matrix.after(Matrix(*so_far))

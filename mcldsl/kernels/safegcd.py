@@ -13,13 +13,13 @@ from mcldsl.dsl import Imm, Value, assume, loop, select, sext
 from . import divsteps
 from .barrett import reduce_short
 from .contract import ELEMENT
-from .divsteps import Matrix, Plan, Vector
+from .divsteps import Matrix, Method, Plan, Vector
 
 if TYPE_CHECKING:
     from .field import FieldCode
 
 
-def invert(code: FieldCode, z: Value, x: Value) -> None:
+def invert(method: Method, code: FieldCode, z: Value, x: Value) -> None:
     f = code.layout
     plan = Plan.of(f.modulus.bits)
     most = (plan.batches + 1) * f.p  # of |d| and |e|
@@ -27,7 +27,7 @@ def invert(code: FieldCode, z: Value, x: Value) -> None:
     de = Vector(plan.radix, most.bit_length(), Imm(0), Imm(f.encode(f.one), f.width))
 
     def batch(_: Value, zeta: Value) -> Value:
-        zeta, matrix = _batch(plan, zeta, fg.low_word(0), fg.low_word(1))
+        zeta, matrix = _batch(method, plan, zeta, fg.low_word(0), fg.low_word(1))
         fg.transform(matrix)
         de.transform(matrix, f.p)
         return zeta
@@ -43,12 +43,12 @@ def invert(code: FieldCode, z: Value, x: Value) -> None:
     ELEMENT.write(f, inverse, z)
 
 
-def _batch(plan: Plan, zeta: Value, f: Value, g: Value) -> tuple[Value, Matrix]:
+def _batch(method: Method, plan: Plan, zeta: Value, f: Value, g: Value) -> tuple[Value, Matrix]:
     """The runs' matrices are used negated. That negates f, g, d and e alike, and changes no step."""
 
     def one_run(_: Value, state: list[Value]) -> list[Value]:
         zeta, f, g, *so_far = state
-        zeta, matrix, _trail = divsteps.run(zeta, f, g, plan.steps)
+        zeta, matrix, _trail = divsteps.run(method, zeta, f, g, plan.steps)
         f, g = matrix.apply(f, g)
         return [zeta, f >> plan.steps, g >> plan.steps, *matrix.after(Matrix(*so_far))]
 

@@ -22,7 +22,7 @@ def steps_taken(f, g):
 
 
 def only_divsteps(variant):
-    return variant.name in ("safegcd", "jacobi")
+    return variant.name.startswith(("safegcd", "jacobi"))
 
 
 @pytest.mark.parametrize("bits", range(2, 9))

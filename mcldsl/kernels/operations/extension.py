@@ -4,9 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .. import models, quadratic
+from .. import models, quadratic, quadratic_fused
 from ..contract import FLAG, PAIR, Integer, Operation, Param, Variant, needs_prime, output
+from ..layout import Layout
+from .multiply import MOST_UNROLLED_LIMBS
 
+_MOST_FUSED_LIMBS = 8
 _Z, _X, _Y = output("z", PAIR), Param("x", PAIR), Param("y", PAIR)
 
 
@@ -38,7 +41,20 @@ OPERATIONS = [
     ),
 ]
 
+
+def _fuses(f: Layout) -> bool:
+    reducible = f.montgomery or f.modulus.pseudo_mersenne is not None
+    return reducible and f.limbs <= _MOST_FUSED_LIMBS and abs(f.u_squared) <= quadratic.MOST_BY_ADDITIONS
+
+
+def _fused(operation: str, kernel: Callable[..., Any]) -> Variant:
+    on_pairs = functools.partial(quadratic_fused.on_pairs, kernel)
+    return Variant(operation, "fused", on_pairs, on_memory=True, applies=_fuses, rank=2)
+
+
 VARIANTS = [
+    _fused("ext2_mul", quadratic_fused.karatsuba),
+    _fused("ext2_sqr", quadratic_fused.square),
     *(
         Variant(f"ext2_{name}", "halves", functools.partial(quadratic.each_half, name), on_memory=True)
         for name in ("add", "sub", "neg")
@@ -50,7 +66,7 @@ VARIANTS = [
         quadratic.mul_lazily,
         on_memory=True,
         applies=lambda f: abs(f.u_squared) <= quadratic.MOST_BY_ADDITIONS,
-        favoured=lambda f: f.montgomery and f.limbs >= 4,
+        favoured=lambda f: f.montgomery and f.limbs <= MOST_UNROLLED_LIMBS,  # beyond, mul has faster methods
         rank=1,
     ),
     Variant("ext2_sqr", "complex", quadratic.sqr, on_memory=True),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from mcldsl.dsl import Value
 
-from .. import models, squarings
+from .. import divsteps, models, squarings
 from ..contract import BYTE_STRING, FLAG, N, Operation, Param, Variant, X, Z, needs_prime
 from ..jacobi import is_square
 from ..layout import Layout
@@ -80,7 +81,18 @@ OPERATIONS = [
     ),
 ]
 
+
+def _by_divsteps(operation: str, name: str, kernel: Callable[..., Any], **options: Any) -> list[Variant]:
+    masks, selects = (functools.partial(kernel, how) for how in (divsteps.by_masks, divsteps.by_selects))
+    return [
+        Variant(operation, name, masks, on_memory=True, rank=1, **options),
+        Variant(operation, f"{name}_cmov", selects, on_memory=True, rank=2, needs=("x86_64",), **options),
+    ]
+
+
 VARIANTS = [
+    *_by_divsteps("inv", "safegcd", invert),
+    *_by_divsteps("is_square", "jacobi", is_square, applies=lambda f: f.width % 2 == 0),
     Variant("sqr_times", "calls", squarings.by_calls, on_memory=True),
     Variant(
         "sqr_times",
@@ -97,9 +109,7 @@ VARIANTS = [
         rank=1,
     ),
     Variant("pow", "windows", secret_power, on_memory=True),
-    Variant("inv", "safegcd", invert, on_memory=True, rank=1),
     Variant("inv", "fermat", _fermat, on_memory=True, applies=_is_prime),
-    Variant("is_square", "jacobi", is_square, on_memory=True, applies=lambda f: f.width % 2 == 0, rank=1),
     Variant("is_square", "euler", _euler, on_memory=True),
     Variant(
         "sqrt",
