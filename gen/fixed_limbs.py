@@ -10,7 +10,7 @@ import sys
 
 import mcldsl
 from mcldsl.dsl import Function, Int, IntPtr, Library, Value, Void, assume, loadN, ret, storeN
-from mcldsl.kernels import backend_function, fp_add, fp_sub, mont, mulUnit
+from mcldsl.kernels import backend_function, fp_add, fp_sub, long_mont, mont, mulUnit
 
 
 def define_mulUnit(n: int) -> None:
@@ -44,14 +44,17 @@ def define_mont(n: int) -> None:
     ip = Int(64)
     doc = f"z = x * y / 2^{64 * n} mod p, for x, y < p and ip = -1/p mod 2^64"
     with Function(f"mcldsl_mont{n}", Void, z, x, y, p, ip, doc=doc):
-        storeN(mont(*operands(n, x, y, p), ip), z)
+        if n <= 16:
+            storeN(mont(*operands(n, x, y, p), ip), z)
+        else:  # unrolled code grows with the square of n, so RSA's sizes take loops
+            storeN(long_mont(x, y, p, ip, n), z)
         ret(Void)
 
 
 with Library(
     "mcldsl", "Each name ends in its number of limbs. The modulus is as secret as the operands."
 ) as library:
-    for limbs in range(1, 17):
+    for limbs in (*range(1, 17), 24, 32, 48, 64):
         define_mulUnit(limbs)
         define_add_and_sub(limbs)
         define_mont(limbs)

@@ -44,8 +44,8 @@ def select_range(select: Node) -> Range:
 def proves(node: Node, claim: Range, below: Node | None) -> bool:
     """Whether, for all inputs, the node lies in `claim` and is less than `below`."""
 
-    def holds(choices: dict[int, tuple[Node, bool]]) -> bool:
-        case = _Case(deep=True, choices=choices)
+    def holds(choices: dict[int, tuple[Node, bool]], past_claims: bool) -> bool:
+        case = _Case(deep=True, choices=choices, past_claims=past_claims)
         form = case.form(node)
         bounds = case.bounds(form, thorough=True)
         turns = (bounds.lo - claim.lo) >> node.bit << node.bit  # the form is right only mod 2^bits
@@ -56,9 +56,11 @@ def proves(node: Node, claim: Range, below: Node | None) -> bool:
         condition = next((atom.args[0] for atom in selects if atom.op == "select"), None)
         if condition is None or len(choices) == _MOST_CASES or condition.serial in choices:
             return False
-        return all(holds(choices | {condition.serial: (condition, truth)}) for truth in (True, False))
+        cases = (choices | {condition.serial: (condition, truth)} for truth in (True, False))
+        return all(holds(chosen, past_claims) for chosen in cases)
 
-    return holds({})
+    # An earlier claim is a short cut, but it hides whatever else was known of its value.
+    return holds({}, past_claims=False) or holds({}, past_claims=True)
 
 
 def _has_traced_bound(node: Node) -> bool:
@@ -68,8 +70,11 @@ def _has_traced_bound(node: Node) -> bool:
 class _Case:
     """Reasoning under a choice of truth values for some conditions."""
 
-    def __init__(self, deep: bool, choices: dict[int, tuple[Node, bool]] | None = None) -> None:
+    def __init__(
+        self, deep: bool, choices: dict[int, tuple[Node, bool]] | None = None, past_claims: bool = False
+    ) -> None:
         self.deep = deep
+        self.past_claims = past_claims
         self.choices = choices or {}
         self.atoms: dict[int, Node] = {}
         self.facts: list[Polynomial] = []  # each is >= 0
@@ -134,6 +139,8 @@ class _Case:
                 form = self.form(args[0], depth)
                 fits = self._interval(form).within(Range(-(1 << node.bit), (1 << node.bit) - 1))
                 return form if fits else None
+            case "ensure" if self.past_claims:
+                return self.form(args[0], depth)
             case "select" if args[0].serial in self.choices:
                 return self.form(args[1 if self.choices[args[0].serial][1] else 2], depth)
         return None

@@ -48,7 +48,7 @@ def mont_across_lanes(x: Value, y: Value, p: int) -> Value:
     ys = _digits(zext(y, bits) << (bits - y.bit))  # the digits' R is larger than the limbs'
 
     def block(i: Value, state: list[Value]) -> list[Value]:
-        """Eight digits of y and of q. Products and multiples of p gather apart, so that their chains overlap."""
+        """Eight digits of y and of q. Products and multiples of p gather apart, so their chains overlap."""
         q, carry, *windows = state
         products, multiples = [*windows[:vectors], zero], [*windows[vectors:], zero]
         digits = getelementptr(ys, i * _LANES)
@@ -111,7 +111,7 @@ def _spread(vector: Value, lane: int) -> Value:
 
 
 def _joined(columns: Sequence[Value]) -> Value:
-    """The integer that columns stand for. No two even ones overlap, nor do two odd ones, so one add joins all."""
+    """The integer that columns stand for. Even ones do not overlap, nor do odd ones: one add joins all."""
     count = len(columns) * _LANES
     room = alloca(64, count)
     for k, vector in enumerate(columns):

@@ -1,4 +1,4 @@
-"""The rounds of a Montgomery reduction by a known p. Each divides t by 2^limb mod p, in one of several ways."""
+"""The rounds of a Montgomery reduction by a known p. Each divides t by 2^limb mod p in its own way."""
 
 from __future__ import annotations
 

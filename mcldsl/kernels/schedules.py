@@ -1,4 +1,4 @@
-"""Orders in which to make the products of a Montgomery multiplication by a known p. Each gives x y / R mod p."""
+"""Orders for the products of a Montgomery multiplication by a known p. Each gives x y / R mod p."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def interleaved(f: Layout, x: Value, y: Value, rounds: Sequence[Round]) -> Value
 
 
 def interleaved_square(f: Layout, x: Value, rounds: Sequence[Round]) -> Value:
-    """The same for x x, where row i is x_i times (x_i, and twice the limbs above it). It needs a spare bit."""
+    """The same for x x, where row i is x_i times (x_i, and twice the limbs above). It needs a spare bit."""
     limbs = split(x, f.limb)
     doubled = [extract(x, i * f.limb - 1, f.limb) for i in range(2, f.limbs)]
     t = _zero(f)

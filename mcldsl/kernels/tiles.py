@@ -96,7 +96,7 @@ class Tiling:
         loop(self.count, on_the_diagonal, Imm(0, self.limb), below=3)
 
     def reduction(self, t: Value, p: Value, ip: Value | int) -> Value:
-        """(t + q p) / R for the q < R that makes it exact, where R is 2 to the tiling's bits. t is destroyed."""
+        """(t + q p) / R for the q < R that makes it exact, with R = 2^(the tiling's bits). It changes t."""
         k, quotient = self.block, alloca(self.limb, self.block)
 
         def one_block_of_q(i: Value, carry: Value) -> Value:

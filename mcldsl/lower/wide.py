@@ -142,7 +142,7 @@ class Wide:
     def _rows(
         self, total: Sequence[Limb], most: int, factors: Sequence[Node], n: int, extra: Limb = 0
     ) -> list[Limb]:
-        """total + extra + x * y for total + extra <= most. A row is only as long as the ranges let it grow."""
+        """total + extra + x * y for total + extra <= most. Each row is as short as the ranges allow."""
         cpu = self.cpu
         x, y = sorted(factors, key=lambda factor: -cpu.count(ranges.unsigned(factor).hi.bit_length()))
         words = padded(total, n)

@@ -27,7 +27,7 @@ class Path:
         return build(library, target=self.target, cpu=self.cpu, llc=tool("llc") if self.llc else None)
 
     def runner(self, library):
-        """Compile a library, and load it through cffi if this machine can run it, or else link it for qemu."""
+        """Compile a library. Load it through cffi if this machine can run it, or else link it for qemu."""
         return self.runner_of(self.build(library))
 
     def runner_of(self, built):

@@ -157,6 +157,9 @@ class Program:
         (x, xs), (y, ys) = (self.pick(self.rng.choice(WIDTHS[:-1])) for _ in range(2))
         if x.bit % 8 == 0 and self.rng.randrange(2):
             return dsl.bswap(x), [int.from_bytes(v.to_bytes(x.bit // 8, "little"), "big") for v in xs]
+        if x.bit == 64:
+            count = self.rng.randrange(64)
+            return dsl.extract(dsl.concat([x, x]), count, 64), [(a | a << 64) >> count for a in xs]
         return dsl.concat([x, y]), [a | b << x.bit for a, b in zip(xs, ys, strict=True)]
 
     def lanes(self):

@@ -11,6 +11,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ...progress import working
     from ...toolchain.script import libraries_in
 
-    options.write_output(libraries_in(args.script), args)
+    with working("tracing the script"):
+        libraries = libraries_in(args.script)
+    options.write_output(libraries, args)

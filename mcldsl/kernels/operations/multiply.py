@@ -89,7 +89,7 @@ def _cuts_into_digits(f: Layout) -> bool:
 
 
 def _digits_are_fewer_instructions(f: Layout) -> bool:
-    """Cutting up and spilling eat the gain, unless the product is long and takes no more digits than limbs."""
+    """Cutting up and spilling eat the gain, unless the product is long and has no more digits than limbs."""
     return (
         folds(f)
         and f.limbs >= 8

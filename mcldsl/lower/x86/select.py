@@ -124,6 +124,12 @@ class X86(Chains):
         return out
 
     def _funnel(self, low: Word, high: Word, shift: int) -> Word:
+        if low is high and "mulx" in self.features:
+            out = self._new()
+            self._emit(Instruction(f"rorxq $${shift}, {{s}}, {{d}}", (out,), source=low, forms=MEMORY))
+            return out
+        if low is high:
+            return self._one(f"rorq $${shift}, {{d}}", low)
         return self._one(f"shrdq $${shift}, {{s}}, {{d}}", low, source=high)
 
     def _bswap(self, word: Word) -> Word:

@@ -1,0 +1,181 @@
+"""The DSL as a user meets it: its words, and its errors at the user's own line."""
+
+import re
+import threading
+
+import pytest
+
+from mcldsl import CheckError, TraceError
+from mcldsl import dsl as d
+from mcldsl.dsl import Buffer, Function, Imm, Int, IntPtr, Label, Library, Void, interpret, ret
+from tests.support import paths
+from tests.support.operands import limbs, number
+from tests.support.runners import Interpreter
+
+
+def runners(library):
+    return [Interpreter(library), *(path.runner(library) for path in (paths.DISPATCH, *paths.FOREIGN))]
+
+
+def test_the_published_example():
+    with Library("demo") as library:
+        z, x, y, p = (IntPtr(64) for _ in range(4))
+        with Function("demo_add", Void, z, x, y, p):
+            total = d.zext(d.loadN(x, 4), 320) + d.zext(d.loadN(y, 4), 320)
+            less = total - d.zext(d.loadN(p, 4), 320)
+            borrow = d.trunc(less >> 256, 1)
+            d.storeN(d.trunc(d.select(borrow, total, less), 256), z)
+            ret(Void)
+    m = 2**256 - 189
+    for runner in runners(library):
+        calls = [("demo_add", [limbs(v, 4) for v in (0, a, m - 2, m)]) for a in (1, 2, m - 1)]
+        runner.run(calls)
+        assert [number(args[0]) for _, args in calls] == [m - 1, 0, m - 3]
+    built = paths.DISPATCH.build(library)
+    declaration = "void demo_add(uint64_t *z, const uint64_t *x, const uint64_t *y, const uint64_t *p);"
+    assert declaration in built.files["demo.h"].decode()
+    assert "%borrow." in paths.FOREIGN[1].build(library).files["demo.ll"].decode()
+
+
+def test_labels_loops_and_tables():
+    with Library("flow") as library:
+        n, out = d.Size(), IntPtr(32)
+        squares = d.makeVar("squares", 32, [i * i for i in range(8)])
+        with Function("flow_sum", Int(32), n, out):
+            counter, again, done = d.alloca(64), Label(), Label()
+            d.store(0, counter)
+            d.putLabel(again)
+            i = d.declassify(d.load(counter))
+            d.store(i + 1, counter)
+            with d.when(i < n):
+                d.storeN(d.loadN(squares, 1, i), out, i)
+            d.br(i + 1 < n, again, done)
+            d.putLabel(done)
+
+            def triangle(i, total):
+                return d.loop(i + 1, lambda j, inner: inner + d.loadN(out, 1, j), total)
+
+            ret(d.loop(n, triangle, Imm(0, 32)))
+    for runner in runners(library):
+        calls = [("flow_sum", [count, bytearray(4 * count)]) for count in (0, 1, 4)]
+        assert runner.run(calls) == [0, 0, 0 + 1 + 5 + 14]
+
+
+def test_narrow_arguments_and_many_of_them():
+    with Library("many") as library:
+        args = [Int(bits) for bits in (8, 16, 32, 64) * 3]
+        with Function("many_sum", Int(32), *args):
+            ret(d.trunc(sum(d.mul_wide(d.zext(a, 64), Imm(3 << 100, 128)) >> 100 for a in args), 32))
+    values = [2 ** (arg.bit - (arg.bit == 64)) - 1 - i for i, arg in enumerate(args)]
+    for runner in runners(library):
+        assert runner.run([("many_sum", values)] * 2) == [3 * sum(values) % 2**32] * 2
+
+
+def recursion(x, y, p):
+    with Function("g", Void, private=True) as g:
+        d.call(g)
+
+
+def escapes_a_loop(x, y, p):
+    inside = []
+    d.loop(2, lambda i: inside.append(x + i))
+    return inside[0] + 1
+
+
+def not_on_every_path(x, y, p):
+    with d.when(x < 5):
+        made = x + 1
+    d.store(made, p)
+
+
+MISTAKES = {
+    "width mismatch: Int\\(64\\) and Int\\(32\\)": lambda x, y, p: x + y,
+    "`if` cannot test it": lambda x, y, p: 1 if x == 3 else 2,
+    "not a Python integer": lambda x, y, p: range(x),
+    "does not fit in 32": lambda x, y, p: y + 2**32,
+    "must be a Python integer, not 1.5": lambda x, y, p: x * 1.5,
+    "shift count must be public": lambda x, y, p: x << y,
+    "cannot shift Int\\(64\\) by 64": lambda x, y, p: x >> 64,
+    "zext cannot take": lambda x, y, p: d.zext(x, 8),
+    "trunc cannot take": lambda x, y, p: d.trunc(y, 64),
+    "has one bit": lambda x, y, p: d.select(y, x, x),
+    "unknown predicate": lambda x, y, p: d.icmp("lt", x, x),
+    "expected a pointer": lambda x, y, p: d.load(x),
+    "expected a traced integer": lambda x, y, p: p + 1,
+    "storeN stores several": lambda x, y, p: d.store(y, p),
+    "lies outside": lambda x, y, p: d.loadN(d.alloca(64, 2), 3),
+    "which is constant": lambda x, y, p: d.store(x, d.makeVar("t", 64, [1])),
+    "cannot prove": lambda x, y, p: d.narrow(x, 63),
+    "is no argument of f": lambda x, y, p: x + Int(64),
+    "must return its 2 values": lambda x, y, p: d.loop(2, lambda i, s: [x], [x, x]),
+    "from inside a counted loop": lambda x, y, p: d.loop(2, lambda i: ret(Void)),
+    "is never put": lambda x, y, p: d.br(Label()),
+    "can never run": lambda x, y, p: (ret(Void), x + 1),
+    "returns Void": lambda x, y, p: ret(x),
+    "C has no type for Int\\(384\\)": lambda x, y, p: Function("g", Int(384)),
+    "is no C identifier": lambda x, y, p: Function("a-b", Void),
+    "is a keyword": lambda x, y, p: Function("class", Void),
+    "cannot call itself": recursion,
+    "or in a loop of f": escapes_a_loop,
+    "not made on every path": not_on_every_path,
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_mistake_is_reported_at_the_users_line(message):
+    x, y, p, mistake = Int(64), Int(32), IntPtr(64), MISTAKES[message]
+    with pytest.raises(TraceError, match=message) as caught, Function("f", Void, x, y, p):
+        mistake(x, y, p)
+    line = int(re.match(re.escape(__file__) + r":(\d+): ", str(caught.value))[1])
+    first = mistake.__code__.co_firstlineno
+    assert first <= line <= first + (0 if mistake.__name__ == "<lambda>" else 3)
+
+
+def test_words_need_a_function():
+    with pytest.raises(TraceError, match="inside `with Function"):
+        Imm(1) + Imm(2)
+
+
+def test_a_name_is_defined_once():
+    with Library("twice"):
+        with Function("twice_f", Void):
+            pass
+        with pytest.raises(TraceError, match="already defines twice_f"), Function("twice_f", Void):
+            pass
+
+
+def test_threads_trace_independently():
+    both_inside, results = threading.Barrier(2), {}
+
+    def trace(k):
+        x = Int(64)
+        with Library(f"lib{k}") as library, Function("f", Int(64), x):
+            both_inside.wait()
+            y = x * k
+            both_inside.wait()
+            ret(y)
+        results[k] = interpret(library.functions["f"], 7)
+
+    threads = [threading.Thread(target=trace, args=(k,)) for k in (2, 3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == {2: 14, 3: 21}
+
+
+@pytest.mark.parametrize(
+    ("buffer", "message"),
+    [
+        (Buffer(64, 10), "outside its assumed range"),
+        (Buffer(32, 1), "lie outside"),
+        (Buffer(64), "never written"),
+    ],
+)
+def test_the_interpreter_checks_promises_and_memory(buffer, message):
+    p = IntPtr(64)
+    with Function("f", Int(64), p) as f:
+        ret(d.assume(d.load(p), below=10))
+    assert interpret(f, Buffer(64, 9)) == 9
+    with pytest.raises(CheckError, match=message):
+        interpret(f, buffer)

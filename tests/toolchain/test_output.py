@@ -1,0 +1,176 @@
+"""The files that `gen` writes, as C programs and other tools see them."""
+
+import functools
+import io
+import json
+import os
+import subprocess
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import mcldsl
+from mcldsl.api import field_code
+from mcldsl.dsl import Function, Library, Void
+from mcldsl.toolchain import folder, targets
+from mcldsl.toolchain.archive import read_archive, write_archive
+from mcldsl.toolchain.build import write_built
+from mcldsl.toolchain.cpus import host_features
+from tests.support import paths
+from tests.support.needs import ROOT, tool
+from tests.support.operands import limbs, number
+
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+
+
+def run(*command, **options):
+    done = subprocess.run([tool(command[0]), *command[1:]], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@functools.cache
+def whole_field(path):
+    return path.build(field_code("2^127-1" if path.llc else "bls12-381-p").library)
+
+
+def small(name="fp", modulus="bn254-p"):
+    return field_code(modulus, name, ops="add,mul").library
+
+
+@pytest.mark.parametrize("path", [paths.DISPATCH, *paths.FOREIGN, *paths.WITH_LLC], ids=str)
+def test_an_archive_stands_alone(path):
+    built = whole_field(path)
+    (content,) = read_archive(built.files["libfp.a"])
+    elf = ELFFile(io.BytesIO(content))
+    symbols = [s for s in elf.get_section_by_name(".symtab").iter_symbols() if s.name]
+    assert not [s.name for s in symbols if s["st_shndx"] == "SHN_UNDEF"]
+    exported = {s.name for s in symbols if s["st_info"]["bind"] != "STB_LOCAL"}
+    assert exported == {function.name for function in built.manifest.interface.functions}
+    assert all(name.startswith("fp_") for name in exported)
+    assert elf.get_section_by_name(".note.GNU-stack")["sh_flags"] == 0
+    assert elf.get_section_by_name(".eh_frame").data_size
+    assert path.target == "riscv64" or elf.get_section_by_name(".note.gnu.property")
+
+
+def test_c_and_cpp_programs_link_it(tmp_path):
+    write_built([whole_field(paths.DISPATCH)], tmp_path)
+    example = ROOT / "examples" / "field.c"
+    for compiler in (["gcc", "-std=c99"], ["clang", "-std=c99"], ["g++", "-std=c++11", "-xc++"]):
+        flags = [*STRICT, "-include", "math.h", "-I.", "-Wl,--gc-sections,--fatal-warnings"]
+        run(*compiler, *flags, example, "-xnone", "libfp.a", cwd=tmp_path)
+        assert "is on the curve" in subprocess.check_output(tmp_path / "a.out", text=True)
+    assert "fp_sqrt" not in run("nm", tmp_path / "a.out")
+
+
+def test_two_fields_go_into_one_shared_object(tmp_path):
+    for name, modulus in (("fp", "bn254-p"), ("fr", "bn254-r")):
+        mcldsl.write(small(name, modulus), tmp_path)
+    whole = ["-Wl,--whole-archive", "libfp.a", "libfr.a", "-Wl,--no-whole-archive"]
+    run("cc", "-shared", "-nostdlib", "-Wl,-z,text,-z,defs", *whole, "-o", "both.so", cwd=tmp_path)
+    assert {"fp_mul", "fr_mul"} <= set(run("nm", "-D", tmp_path / "both.so").split())
+
+
+@pytest.mark.parametrize("member", ["fp.o", "a_name_of_more_than_fifteen_letters.o"])
+def test_binutils_reads_the_archive_and_its_index(tmp_path, member):
+    content = paths.DISPATCH.build(small()).object + b"\0"
+    archive = write_archive(member, content, ["fp_add", "fp_mul", "fp_backend"])
+    (tmp_path / "a.a").write_bytes(archive)
+    assert run("ar", "t", tmp_path / "a.a").split() == [member]
+    assert f"fp_mul in {member}" in run("nm", "-s", tmp_path / "a.a")
+    assert read_archive(archive) == [content]
+    with pytest.raises(mcldsl.InputError, match="cut short"):
+        read_archive(archive[:-9])
+
+
+def test_the_ll_file_compiles_as_it_is(tmp_path):
+    mcldsl.write(small(), tmp_path)
+    assert "adcx" in run("llc", "-relocation-model=pic", tmp_path / "fp.ll", "-o", "-")
+
+
+def test_text_stays_text(tmp_path):
+    hostile = "*/ int x = ; /* ??/\n#error no\\\n\u202e\0*\\\n/ \r\x0b ??/"
+    with Library("text", hostile) as library:
+        library.struct("text_t", "uint8_t", "byte", 2, hostile)
+        with Function("text_f", Void, doc=hostile):
+            pass
+    mcldsl.write(library, tmp_path)
+    run("gcc", "-std=c99", *STRICT, "-fsyntax-only", "-xc", tmp_path / "text.h")
+    run("llc", tmp_path / "text.ll", "-o", os.devnull)
+    assert mcldsl.load(tmp_path).text_f() is None
+
+
+@pytest.mark.parametrize(
+    ("path", "backend"),
+    [
+        *zip(paths.PINNED, ("x86-64", "mulx", "adx", "aarch64", "riscv64"), strict=True),
+        *zip(paths.OLD_CPUS, ("x86-64", "mulx"), strict=True),
+        (paths.Path("x86-on-broadwell", "x86_64", emulate="Broadwell"), "adx"),
+    ],
+    ids=str,
+)
+def test_the_backend_names_the_path(path, backend):
+    assert path.runner(small()).run([("fp_backend", [])]) == [backend]
+
+
+def test_x86_from_a_host_that_cannot_assemble_it(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(targets, "host_architecture", lambda: "aarch64")
+        built = paths.DISPATCH.build(small(modulus="2^255-19"))
+    assert b"mulx" not in built.files["fp.ll"] and b"cpuid" not in built.files["fp.ll"]
+    z = limbs(2**255 - 20, 4)
+    paths.DISPATCH.runner_of(built).run([("fp_mul", [z, z, z])])
+    assert number(z) == 1
+
+
+def test_a_failure_while_moving_files_restores_the_earlier_ones(tmp_path, monkeypatch):
+    folder.replace_files(tmp_path, {"a": b"old a", "c": b"old c"})
+    replace = os.replace
+
+    def failing(source, target):
+        if target.name == "c":
+            raise PermissionError(13, "Permission denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", failing)
+    with pytest.raises(mcldsl.ToolchainError, match="Permission denied"):
+        folder.replace_files(tmp_path, dict.fromkeys("abc", b"new"))
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": b"old a", "c": b"old c"}
+
+
+def test_load_calls_the_c_functions(tmp_path):
+    mcldsl.write(field_code("2^255-19", ops="from_bytes,to_bytes,mul").library, tmp_path)
+    (tmp_path / "package.json").write_text("[]")
+    lib = mcldsl.load(tmp_path)
+    x, out = lib.ffi.new("fp_t *"), lib.ffi.new("uint8_t[FP_BYTES]")
+    assert lib.fp_from_bytes(x, (2**200).to_bytes(32, "big")) == 1
+    lib.fp_mul(x, x, x)
+    lib.fp_to_bytes(out, x)
+    assert int.from_bytes(bytes(out), "big") == 19 * 2**145
+    assert (lib.FP_BITS, lib.FP_LIMBS, lib.FP_BYTES, lib.FP_MONTGOMERY) == (255, 4, 32, 0)
+
+
+def rewrite_manifest(path, **changes):
+    (path / "fp.json").write_text(json.dumps(json.loads((path / "fp.json").read_text()) | changes))
+
+
+UNLOADABLE = {
+    "several libraries": lambda path: mcldsl.write(small("fr"), path),
+    "does not match fp.json": lambda path: (path / "libfp.a").write_bytes(b"!<arch>\n"),
+    "cannot read .*libfp.a": lambda path: (path / "libfp.a").unlink(),
+    "has no manifest": lambda path: (path / "fp.json").unlink(),
+    "cannot read the manifest": lambda path: (path / "fp.json").write_text("{"),
+    "version 2; upgrade": lambda path: rewrite_manifest(path, version=2),
+    "it is for riscv64": lambda path: mcldsl.write(small(), path, target="riscv64"),
+    "features that this CPU lacks": lambda path: rewrite_manifest(
+        path, features=sorted({"neon", "adx"} - host_features())
+    ),
+}
+
+
+@pytest.mark.parametrize("message", UNLOADABLE)
+def test_load_refuses(tmp_path, message):
+    mcldsl.write(small(), tmp_path)
+    UNLOADABLE[message](tmp_path)
+    with pytest.raises(mcldsl.InputError, match=message):
+        mcldsl.load(tmp_path)
