@@ -1,5 +1,6 @@
 """The words in which kernels are written. Tracing them makes a typed graph; nothing here knows a CPU."""
 
+from . import doubles
 from .bits import bswap, concat, extract, mul_wide, split
 from .callback import Callback
 from .claims import assume, declassify, ensure, narrow
@@ -35,7 +36,7 @@ __all__ = [
     "Alternative", "Buffer", "Callback",
     "Dispatch", "Function", "Imm", "Int", "IntPtr", "Label", "Library", "Size",
     "Value", "Vec", "VecImm", "Void", "add", "alloca", "and_", "ashr", "assume", "bitcast", "br", "bswap",
-    "call", "cast", "concat", "declassify", "ensure", "extract", "getelementptr", "icmp", "interpret",
+    "call", "cast", "concat", "declassify", "doubles", "ensure", "extract", "getelementptr", "icmp", "interpret",
     "lane", "load", "loadN", "loadVec", "loop", "lshr", "madd52hi", "madd52lo", "makeVar", "mul",
     "mul_wide", "narrow", "or_", "putLabel", "ret", "select", "sext", "shl", "shuffle", "splat", "split",
     "store", "storeN", "sub", "trunc", "when", "xor", "zext",

@@ -26,13 +26,19 @@ from .interval import Range
 
 
 class Type(NamedTuple):
-    """An integer, a vector of `lanes` integers, or a pointer to integers, each of `bits` bits."""
+    """An integer, a vector of `lanes` integers, or a pointer to integers, each of `bits` bits.
+
+    With `double`, compiled code holds each of those integers in a double.
+    """
 
     bits: int
     lanes: int = 1
     pointer: bool = False
+    double: bool = False
 
     def __str__(self) -> str:
+        if self.double:
+            return "doubles.Pointer()" if self.pointer else f"doubles.Vector({self.lanes})"
         if self.pointer:
             return f"IntPtr({self.bits})"
         if self.lanes > 1:

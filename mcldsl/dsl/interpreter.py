@@ -45,12 +45,16 @@ class _Pointer(NamedTuple):
 
 Lanes = tuple[int, ...]
 Argument = int | Sequence[int] | Buffer | Callable[..., object]
+Visit = Callable[[object], None]
 
 
-def interpret(routine: Routine, *args: Argument, features: Collection[str] = ()) -> Any:
+def interpret(
+    routine: Routine, *args: Argument, features: Collection[str] = (), visit: Visit = lambda place: None
+) -> Any:
     """Run a function on integers, sequences of lanes and Buffers, as a CPU with `features` would.
 
     A callback is a Python function, which gets each pointer as a `buffer` and an `offset` in bits.
+    `visit` is shown each body as it begins, and each label that control passes.
     Raises CheckError if an assumption is false, or if memory is misused.
     """
     values: list[Any] = []
@@ -61,13 +65,13 @@ def interpret(routine: Routine, *args: Argument, features: Collection[str] = ())
             values.append(arg)
         else:
             values.append(tuple(v % (1 << param.bit) for v in (arg if isinstance(arg, Sequence) else [arg])))
-    result = _call(routine, values, frozenset(features))
+    result = _call(routine, values, frozenset(features), visit)
     if isinstance(result, _Pointer):
         return result.buffer
     return result[0] if result is not None and len(result) == 1 else result
 
 
-def _call(routine: Routine, args: Sequence[Any], features: frozenset[str]) -> Any:
+def _call(routine: Routine, args: Sequence[Any], features: frozenset[str], visit: Visit) -> Any:
     if isinstance(routine, CallbackType):
         args[-1](*(arg if isinstance(arg, _Pointer) else arg[0] for arg in args[:-1]))
         return None
@@ -76,7 +80,7 @@ def _call(routine: Routine, args: Sequence[Any], features: frozenset[str]) -> An
         if not usable:
             raise CheckError(f"no alternative of {routine.name} runs with the features {sorted(features)}")
         routine = routine.traced(usable[0])
-    frame = _Frame(features)
+    frame = _Frame(features, visit)
     frame.bind(routine.params, args)
     return frame.run(routine.body)
 
@@ -94,7 +98,8 @@ def _signed(value: int, bits: int) -> int:
 
 
 class _Frame:
-    def __init__(self, features: frozenset[str]) -> None:
+    def __init__(self, features: frozenset[str], visit: Visit) -> None:
+        self.visit = visit
         self.features = features
         self.values: dict[int, Any] = {}
 
@@ -112,6 +117,7 @@ class _Frame:
         return self.values[node.serial]
 
     def run(self, body: Sequence[Node]) -> Any:
+        self.visit(body)
         position = 0
         while position < len(body):
             node = body[position]
@@ -124,8 +130,10 @@ class _Frame:
                 position = next(
                     i for i, other in enumerate(body) if other.op == "label" and other.attr is label
                 )
+            elif node.op == "label":
+                self.visit(node)
             elif node.op == "call":
-                self.values[node.serial] = _call(node.attr, args, self.features)
+                self.values[node.serial] = _call(node.attr, args, self.features, self.visit)
             elif node.op == "loop":
                 self.values[node.serial] = self._loop(node, args[0][0], args[1:])
             else:

@@ -5,7 +5,7 @@ import re
 from .site import error
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
-_SCALAR_TYPES = frozenset({"char", "int", "unsigned", "void"})
+_SCALAR_TYPES = frozenset({"char", "double", "int", "unsigned", "void"})
 
 KEYWORDS = frozenset(
     """alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t

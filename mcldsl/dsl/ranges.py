@@ -1,5 +1,6 @@
 """The range of a node, from the ranges of its operands."""
 
+from . import exactness
 from .graph import Node
 from .interval import Range
 from .symbolic import select_range
@@ -9,6 +10,8 @@ MADD_BITS = 52
 
 def infer(node: Node) -> Range:
     """Bounds that hold in every lane, for all inputs."""
+    if exactness.involves_doubles(node):
+        exactness.check(node, unwrapped)
     if node.type.pointer or not node.bit:
         return node.range
     return unwrapped(node).wrapped(node.bit)

@@ -8,7 +8,7 @@ from ..dsl.callback import CallbackType
 from ..dsl.graph import Node, Routine, Type, walk
 from ..dsl.memory import index_of
 from ..errors import TraceError
-from . import lanes
+from . import doubles
 from .callback import call_back
 from .chains import Chains
 from .demand import Demand
@@ -32,7 +32,7 @@ class FunctionLowering:
         self.callee = callee
         self.demand = Demand(routine.body)
         self.wide = Wide(cpu, self.demand, self.words)
-        self.lanes = lanes.Lanes(cpu, self.vector, self.words)
+        self.lanes = doubles.Lanes(cpu, self.vector, self.words)
         self.values: dict[int, Lowered] = {}
         self.labels: dict[object, str] = {}
         nodes = [node for node in walk(routine.body) if node.serial in self.demand.bits]
@@ -54,7 +54,7 @@ class FunctionLowering:
         return value
 
     def vector(self, node: Node) -> str:
-        value = lanes.constant(node.attr, node.bit) if node.op == "const" else self.values[node.serial]
+        value = doubles.constant(node) if node.op == "const" else self.values[node.serial]
         assert isinstance(value, str)
         return value
 
