@@ -116,6 +116,18 @@ def _array(layout: Layout, items: Elements, values: list[int]) -> Any:
     return memory
 
 
+def _stored(layout: Layout, items: Elements, memory: Any, count: int) -> list[int]:
+    """The integers in an array. Those of a pack are reduced, as unpacking them would."""
+    content, size = ffi.buffer(memory)[:], items.item_bits(layout) // 8
+    if items is not PACKS:
+        return [int.from_bytes(content[size * i : size * (i + 1)], "little") for i in range(count)]
+    words, limbs = memoryview(content).cast("Q"), PACKS.limbs(layout)
+    firsts = (i // PACK * PACK * limbs + i % PACK for i in range(count))
+    return [
+        sum(words[first + PACK * j] << PACKS.radix * j for j in range(limbs)) % layout.p for first in firsts
+    ]
+
+
 def _products(name: str, entry: object, layout: Layout, operation: str) -> Contender:
     items = catalogue.operations()[operation].params[0].kind
     assert isinstance(items, Elements)
@@ -129,8 +141,9 @@ def _products(name: str, entry: object, layout: Layout, operation: str) -> Conte
 
     def check() -> bool:
         run(1)
-        products = [a * b for a, b in zip(xs, ys, strict=True)]
-        return int.from_bytes(ffi.buffer(z), "little") == items.encode(layout, products)
+        return _stored(layout, items, z, count) == [
+            a * b * items.factor(layout) % layout.p for a, b in zip(xs, ys, strict=True)
+        ]
 
     return Contender(name, run, check, work=count)
 

@@ -29,17 +29,36 @@ class Format:
     def __call__(self, values):
         return bytearray(b"".join(self.item(int(x * self.factor % self.p)) for x in values))
 
+    def canonical(self, content):
+        return content
+
     def item(self, stored):
         return stored.to_bytes(self.size, "little")
 
 
 class PackFormat(Format):
-    def __init__(self, p):
-        self.digits = (p.bit_length() + 2 + 51) // 52
+    """Integers below 2p. Given `rng`, it chooses between the two that stand for each value."""
+
+    def __init__(self, p, rng=None):
+        self.digits, self.rng = (p.bit_length() + 2 + 51) // 52, rng
         super().__init__(p, 8 * self.digits, 2 ** (52 * self.digits) % p)
 
     def __call__(self, values):
         stored = [int(x * self.factor % self.p) for x in values]
+        return self._packs([x + self.p * self.rng.randrange(2) for x in stored] if self.rng else stored)
+
+    def canonical(self, content):
+        """With p taken from each integer that is not below it. A digit out of range changes nothing."""
+        words = memoryview(content).cast("Q")
+        stored = [
+            sum(words[start + 8 * j + i] << 52 * j for j in range(self.digits))
+            for start in range(0, len(words), 8 * self.digits)
+            for i in range(8)
+        ]
+        in_range = all(word < 2**52 for word in words)
+        return self._packs([x - self.p * (x >= self.p) for x in stored]) if in_range else content
+
+    def _packs(self, stored):
         words = (
             stored[start + i] >> 52 * j & 2**52 - 1
             for start in range(0, len(stored), 8)
@@ -49,14 +68,15 @@ class PackFormat(Format):
         return bytearray(b"".join(word.to_bytes(8, "little") for word in words))
 
 
-def formats(layout, operation):
+def formats(layout, operation, rng=None):
     """Those of an element, of the operation's input arrays and of its output array."""
     p = layout.p
     element = Format(p, 8 * -(-p.bit_length() // 64), factor_of(layout))
     if operation.startswith("narrow"):
         return element, *[Format(p, 2 if p < 2**16 else 4, 1)] * 2
     if operation in PACKED:
-        return element, *(element if operation == name else PackFormat(p) for name in ("pack", "unpack"))
+        source = element if operation == "pack" else PackFormat(p, rng)
+        return element, source, element if operation == "unpack" else PackFormat(p)
     return element, element, element
 
 
@@ -66,7 +86,7 @@ def _inverse(x, p):
 
 def case(layout, operation, xs, ys, rng, in_place=False):
     """The arguments of one call, of which the first is the output, and what that must then hold."""
-    p, (element, source, target) = layout.p, formats(layout, operation)
+    p, (element, source, target) = layout.p, formats(layout, operation, rng)
     method = operation.removeprefix("narrow_").removeprefix("packed_").removesuffix("_batch")
     xs, ys = [gmpy2.mpz(x) for x in xs], [gmpy2.mpz(y) for y in ys]
     rows, single, e_bytes = list(zip(xs, ys, strict=True)), operand(rng, p), rng.choice([0, 1, 2, 3, 3])
@@ -115,10 +135,14 @@ def check(runner, layout, names, lengths, extra_pairs=()):
                 xs, ys = ([pair[side] for pair in chosen] for side in range(2))
                 args, expected = case(layout, operation, xs, ys, rng, in_place=turn % 2)
                 calls.append((name, args))
-                wanted.append(expected)
+                wanted.append((formats(layout, operation)[2], expected))
     assert calls
     runner.run(calls)
-    wrong = [(name, args[-1]) for (name, args), right in zip(calls, wanted, strict=True) if args[0] != right]
+    wrong = [
+        (name, args[-1])
+        for (name, args), (target, expected) in zip(calls, wanted, strict=True)
+        if target.canonical(args[0]) != expected
+    ]
     assert not wrong, f"modulus {layout.p:#x}: {wrong}"
 
 

@@ -40,6 +40,10 @@ class Elements(Kind):
         """An item holds x times 2 to this power, mod p."""
         return layout.width if layout.montgomery and not self.narrow else 0
 
+    def most(self, layout: Layout) -> int:
+        """The largest integer in an item."""
+        return layout.p - 1
+
     def factor(self, layout: Layout) -> int:
         return pow(2, self.exponent(layout), layout.p)
 
@@ -77,6 +81,10 @@ class Packs(Elements):
     def item_bits(self, layout: Layout) -> int:
         return 64 * self.limbs(layout)
 
+    def most(self, layout: Layout) -> int:
+        """A product of such integers is one too, so it needs no final subtraction."""
+        return 2 * layout.p - 1
+
     def exponent(self, layout: Layout) -> int:
         return self.radix * self.limbs(layout)
 
@@ -91,8 +99,8 @@ class Packs(Elements):
             library.define(f"{macro}_LANES", PACK)
             library.define(f"{macro}_LIMBS", limbs)
             doc = (
-                f"{PACK} elements. word[{PACK} j + i] is digit j, in radix 2^{self.radix}, of "
-                f"x[i] * 2^{self.exponent(layout)} mod p, on every CPU."
+                f"{PACK} elements. word[{PACK} j + i] is digit j, in radix 2^{self.radix}, of an integer below 2p\n"
+                f"that is congruent to x[i] * 2^{self.exponent(layout)} mod p. Unpack them to compare them."
             )
             library.struct(type, "uint64_t", "word", PACK * limbs, doc)
         return IntPtr(64, name=name, ctype=type, const=const)
@@ -107,7 +115,7 @@ class Packs(Elements):
         )
 
     def promise(self, layout: Layout) -> str:
-        return "n packs, fully reduced"
+        return "n packs"
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,10 @@ class LaneField(ABC):
         """The shift of one operand, as it is loaded, that gives a product of items the factor of an item."""
         return 0
 
+    def as_room(self, first: Value, items: Elements) -> Value | None:
+        """`first`, if these items are laid out so that a product can go straight into them."""
+        return None
+
     def load(self, first: Value, items: Elements = ELEMENTS, stride: int = 1) -> Lanes:
         return self.rescaled(self.load_raw(first, items, stride), self.one)
 

@@ -52,10 +52,10 @@ class LimbField(LaneField):
         return max(self.r.bits * self.size - exponent, 0) if exponent else 0
 
     def load_raw(self, first: Value, items: Elements = ELEMENTS, stride: int = 1, shift: int = 0) -> Lanes:
-        most, factor = self.p - 1 << shift, (items.factor(self.layout) << shift) % self.p
+        most, factor = items.most(self.layout), (items.factor(self.layout) << shift) % self.p
         if self.calls is not Calls.EVERYTHING:
-            return self._regrouped(*self._load_words(first, items, stride), shift, factor)
-        if isinstance(items, Packs) and self.r == Radix(items.radix, PACK):
+            return self._regrouped(*self._load_words(first, items, stride), most, shift, factor)
+        if self.as_room(first, items) is not None:
             return Lanes(first, most, factor)
 
         def body(field: LimbField, room: Value, first: Value) -> None:
@@ -63,10 +63,18 @@ class LimbField(LaneField):
 
         room = self.room()
         self._call(("load", items, stride, shift), body, room, first)
-        return Lanes(room, most, factor)
+        return Lanes(room, most << shift, factor)
+
+    def as_room(self, first: Value, items: Elements) -> Value | None:
+        is_room = (
+            self.calls is Calls.EVERYTHING and isinstance(items, Packs) and self.r == Radix(items.radix, PACK)
+        )
+        return first if is_room else None
 
     def store(self, x: Lanes, first: Value, items: Elements = ELEMENTS, stride: int = 1) -> None:
         x = self.rescaled(x, items.factor(self.layout))
+        if x.held is first:
+            return
         if self.calls is Calls.EVERYTHING and isinstance(x.held, Value) and x.most <= self.most_kept:
 
             def body(field: LimbField, first: Value, room: Value) -> None:
@@ -74,7 +82,7 @@ class LimbField(LaneField):
 
             self._call(("store", items, stride), body, first, x.held)
             return
-        limbs, words = self.limbs(self.reduced(x)), self.layout.limbs
+        limbs, words = self.limbs(self.reduced(x, items.most(self.layout))), self.layout.limbs
         if isinstance(items, Packs):
             for j, word in enumerate(regroup(limbs, self.r.bits, items.radix, items.limbs(self.layout))):
                 storeN(word, first, PACK * j)
@@ -83,7 +91,7 @@ class LimbField(LaneField):
 
     def broadcast(self, element: Value, factor: int | None = None) -> Lanes:
         words = [splat(loadN(element, 1, j), self.lanes) for j in range(self.layout.limbs)]
-        return self._regrouped(words, 64, 0, factor or self.layout.one)
+        return self._regrouped(words, 64, self.p - 1, 0, factor or self.layout.one)
 
     def rescaled(self, x: Lanes, factor: int) -> Lanes:
         """Between Montgomery radices the ratio is a power of two. A small divisor takes only a few rounds."""
@@ -198,7 +206,7 @@ class LimbField(LaneField):
         strips = Strips(r, self.size, 13 if self.path.fused else 8 if self.path.registers > 16 else 5)
         digits = r.digits(self.p, self.size)
         table = self.code.shared(("digits", r.bits), lambda: makeVar(f"p_in_radix_{r.bits}", 64, digits))
-        t = self.room(2)
+        t = self.room(3)
         if self.path.two_accumulators:
             e = self.room(2)
             strips.product(t, operands[0], operands[-1])
@@ -240,8 +248,8 @@ class LimbField(LaneField):
             return [assume(word, 1 << items.radix) for word in words], items.radix
         return load_words(first, self.layout.limbs, stride * self.layout.limbs, self.lanes), 64
 
-    def _regrouped(self, words: Sequence[Value], bits: int, shift: int, factor: int) -> Lanes:
-        most = self.p - 1 << shift
-        bounded = [*words[:-1], assume(words[-1], (self.p - 1 >> bits * (len(words) - 1)) + 1)]
+    def _regrouped(self, words: Sequence[Value], bits: int, most: int, shift: int, factor: int) -> Lanes:
+        """The integer in `words`, which is at most `most`, times 2^shift."""
+        bounded = [*words[:-1], assume(words[-1], (most >> bits * (len(words) - 1)) + 1)]
         *low, top = regroup(bounded, bits, self.r.bits, self.size, shift)
-        return Lanes((*low, assume(top, self._limits(most)[-1])), most, factor)
+        return Lanes((*low, assume(top, self._limits(most << shift)[-1])), most << shift, factor)

@@ -39,21 +39,23 @@ class Parallel:
         self.lanes = path.width // 64 if items.group == PACK else lane_count(self.layout, path)
 
     def add(self, z: Value, x: Value, y: Value, n: Value) -> None:
-        self._each("add", z, (x, y), n, lambda f, x, y: f.add(self._raw(f, x), self._raw(f, y)))
+        self._each("add", z, (x, y), n, lambda f, z, x, y: f.add(self._raw(f, x), self._raw(f, y)))
 
     def sub(self, z: Value, x: Value, y: Value, n: Value) -> None:
-        self._each("sub", z, (x, y), n, lambda f, x, y: f.sub(self._raw(f, x), self._raw(f, y)))
+        self._each("sub", z, (x, y), n, lambda f, z, x, y: f.sub(self._raw(f, x), self._raw(f, y)))
 
     def neg(self, z: Value, x: Value, n: Value) -> None:
-        self._each("neg", z, (x,), n, lambda f, x: f.neg(self._raw(f, x)))
+        self._each("neg", z, (x,), n, lambda f, z, x: f.neg(self._raw(f, x)))
 
     def mul(self, z: Value, x: Value, y: Value, n: Value) -> None:
         self._each("mul", z, (x, y), n, self._product, hot=True)
 
     def sqr(self, z: Value, x: Value, n: Value) -> None:
-        def square(f: LaneField, x: Value) -> Lanes:
+        def square(f: LaneField, z: Value, x: Value) -> Lanes:
             half, odd = divmod(f.free_shift(self.items), 2)
-            return self._product(f, x, x) if odd else f.sqr(f.load_raw(x, self.items, shift=half))
+            if odd:
+                return self._product(f, z, x, x)
+            return f.sqr(f.load_raw(x, self.items, shift=half), into=f.as_room(z, self.items))
 
         self._each("sqr", z, (x,), n, square, hot=True)
 
@@ -151,8 +153,9 @@ class Parallel:
         routine = self.code.routine("inv_across", (IntPtr(64, name="elements"), Size(name="n")), body)
         call(routine, elements, count)
 
-    def _product(self, f: LaneField, x: Value, y: Value) -> Lanes:
-        return f.mul(self._raw(f, x), f.load_raw(y, self.items, shift=f.free_shift(self.items)))
+    def _product(self, f: LaneField, z: Value, x: Value, y: Value) -> Lanes:
+        operands = self._raw(f, x), f.load_raw(y, self.items, shift=f.free_shift(self.items))
+        return f.mul(*operands, into=f.as_room(z, self.items))
 
     def _raw(self, f: LaneField, first: Value) -> Lanes:
         return f.load_raw(first, self.items)
@@ -197,7 +200,8 @@ class Parallel:
             f, (*inputs, blocks) = self._field(hot), others
 
             def block(i: Value) -> None:
-                f.store(result(f, *(self._block(x, i) for x in inputs)), self._block(z, i), self.items)
+                firsts = [self._block(array, i) for array in (z, *inputs)]
+                f.store(result(f, *firsts), firsts[0], self.items)
 
             loop(blocks, block)
 

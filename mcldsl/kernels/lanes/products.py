@@ -31,9 +31,13 @@ def _rounds(r: Radix, columns: list[Value], x: Limbs, y: Limbs) -> Iterator[int]
         columns[:] = [column + column for column in columns]
         for i, limb in enumerate(x):
             r.add_product(columns, 2 * i, limb, limb)
-    for i, limb in enumerate(y):
-        if y is not x:
-            add_row(r, columns, i, x, limb)
+        yield from range(len(y))
+        return
+    # A row ahead, so that the wait for each limb of q is filled with products that do not need it.
+    add_row(r, columns, 0, x, y[0])
+    for i in range(len(y)):
+        if i + 1 < len(y):
+            add_row(r, columns, i + 1, x, y[i + 1])
         yield i
 
 

@@ -24,6 +24,7 @@ from mcldsl.dsl import (
     zext,
 )
 
+from ..add import reduce_once
 from ..layout import Layout
 from ..moves import copy
 from .arrays import PACK, PACKS, Elements, Packs
@@ -222,12 +223,9 @@ class Serial:
 
 
 def _unpack_lane(layout: Layout, z: Value, x: Value) -> None:
-    radix, last = PACKS.radix, PACKS.limbs(layout) - 1
-    for j in range(layout.limbs):
-        first, offset = divmod(j * layout.limb, radix)
-        places = range(first, min(((j + 1) * layout.limb - 1) // radix, last) + 1)
-        digits = concat([trunc(assume(loadN(x, 1, PACK * k), 1 << radix), radix) for k in places])
-        storeN(extract(digits, offset, layout.limb), z, j)
+    digits = [trunc(loadN(x, 1, PACK * j), PACKS.radix) for j in range(PACKS.limbs(layout))]
+    number = assume(extract(concat(digits), 0, layout.width + layout.limb), PACKS.most(layout) + 1)
+    storeN(reduce_once(number, layout.p, layout.width), z)
 
 
 def _pack_lane(layout: Layout, z: Value, x: Value) -> None:
