@@ -19,12 +19,14 @@ def _library(name: str, inputs: object, make: Callable[[Path], object]) -> Path:
     return cached(f"peers/{name}", inputs, lambda folder: make(folder / "peer.so"), announce=True) / "peer.so"
 
 
-def crate(feature: str, variant: str = "", *more_features: str) -> Path:
+def crate(feature: str, variant: str = "", *more_features: str, link: str = "") -> Path:
     """Each variant gets its own copy of the library, because a library has only one open field."""
     source, target = HERE / "rust", OUTPUT / "cargo"
     features = ",".join((feature, *more_features))
     command = ("cargo", "build", "--release", "--locked", "-j1", "--features", features)
     flags = {"RUSTFLAGS": "-C target-cpu=native", "CFLAGS": "-march=native", "CXXFLAGS": "-march=native"}
+    if link:
+        flags["RUSTFLAGS"] += f" -C link-arg={link}"
 
     def make(library: Path) -> None:
         with locked(target):  # every peer comes out under the same file name
@@ -33,6 +35,12 @@ def crate(feature: str, variant: str = "", *more_features: str) -> Path:
 
     files = [*source.glob("Cargo.*"), source / "src" / "lib.rs", source / "src" / f"{feature}.rs"]
     return _library(f"{feature}-{variant}".rstrip("-"), (command, flags, digest(files)), make)
+
+
+def pqclean() -> Path:
+    """PQClean's sntrup761, with the four functions of ours."""
+    require_cpu("avx2")
+    return crate("ntruprime", link="-Wl,--wrap=PQCRYPTO_RUST_randombytes")
 
 
 def gnark() -> Path:
@@ -84,7 +92,7 @@ def crypto_mb() -> Path:
 def pinned_versions() -> dict[str, str]:
     """The releases that the lock files and this module name."""
     crates = re.findall(
-        r'name = "(blst|mcl_rust|ark-ff|fiat-crypto)"\nversion = "(.*)"',
+        r'name = "(blst|mcl_rust|ark-ff|fiat-crypto|pqcrypto-ntruprime)"\nversion = "(.*)"',
         (HERE / "rust" / "Cargo.lock").read_text(),
     )
     modules = re.findall(r"(gnark-crypto) v(\S+)", (HERE / "go" / "go.mod").read_text())

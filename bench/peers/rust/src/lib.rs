@@ -7,6 +7,7 @@ use std::{ptr, slice};
 #[cfg_attr(feature = "blst", path = "blst.rs")]
 #[cfg_attr(feature = "fiat", path = "fiat.rs")]
 #[cfg_attr(feature = "mcl", path = "mcl.rs")]
+#[cfg_attr(feature = "ntruprime", path = "ntruprime.rs")]
 mod peer;
 
 #[derive(Clone, Copy)]
