@@ -23,7 +23,7 @@ from mcldsl.dsl import (
 from mcldsl.errors import InputError
 
 from . import catalogue
-from .backend import backend_function
+from .backend import backend_function, batch_backend_function
 from .contract import Operation, Variant
 from .layout import Layout
 
@@ -185,6 +185,9 @@ def field_library(
     code = FieldCode(layout, library, exports, choices)
     with library:
         backend_function(f"{name}_backend")
+        if "mul_batch" in exports:
+            variants = catalogue.chosen("mul_batch", layout, code.choices.get("mul_batch", ()))
+            batch_backend_function(f"{name}_batch_backend", variants)
     return code
 
 
@@ -195,6 +198,8 @@ def _exports(layout: Layout, wanted: Iterable[str] | None) -> list[str]:
     names = list(wanted)
     if not names:
         raise InputError("the list of operations is empty")
+    if "batch_backend" in names:  # it reports the path of mul_batch, and comes with it
+        names = ["mul_batch" if name == "batch_backend" else name for name in names]
     for name in names:
         if name not in public and name != "backend":
             near = difflib.get_close_matches(str(name)[:40], public) or public

@@ -46,36 +46,34 @@ def _add_multiple(code: FieldCode, z: Value, x: Value, k: int, y: Value) -> None
     code.call("add" if k > 0 else "sub", z, x, room)
 
 
-def mul_lazily(code: FieldCode, z: Value, x: Value, y: Value) -> None:
-    """Karatsuba's three products, with two reductions."""
-    z0, z1, x0, x1, y0, y1 = _halves(code, z, x, y)
-    b = code.layout.u_squared
+def _karatsuba(code: FieldCode, mul: str, sub: str, x: Value, y: Value) -> tuple[Value, Value, Value]:
+    """Pointers to x0 y0, x1 y1 and x0 y1 + x1 y0, from three products."""
+    x0, x1, y0, y1 = _halves(code, x, y)
     low, high, middle = (code.temporary(2) for _ in range(3))
     code.call("add", low, x0, x1)
     code.call("add", high, y0, y1)
-    code.call("wide_mul", middle, low, high)
-    code.call("wide_mul", low, x0, y0)
-    code.call("wide_mul", high, x1, y1)
-    code.call("wide_sub", middle, middle, low)
-    code.call("wide_sub", middle, middle, high)
+    code.call(mul, middle, low, high)
+    code.call(mul, low, x0, y0)
+    code.call(mul, high, x1, y1)
+    code.call(sub, middle, middle, low)
+    code.call(sub, middle, middle, high)
+    return low, high, middle
+
+
+def mul_lazily(code: FieldCode, z: Value, x: Value, y: Value) -> None:
+    """On wide values, with two reductions."""
+    (z0, z1), b = _halves(code, z), code.layout.u_squared
+    low, high, middle = _karatsuba(code, "wide_mul", "wide_sub", x, y)
     code.call("wide_reduce", z1, middle)
-    code.call(
-        "wide_add" if b > 0 else "wide_sub", low, low, _multiple(code, "wide_add", middle, high, abs(b))
-    )
+    high = _multiple(code, "wide_add", middle, high, abs(b))
+    code.call("wide_add" if b > 0 else "wide_sub", low, low, high)
     code.call("wide_reduce", z0, low)
 
 
 def mul(code: FieldCode, z: Value, x: Value, y: Value) -> None:
-    """Karatsuba's three products, each reduced."""
-    z0, z1, x0, x1, y0, y1 = _halves(code, z, x, y)
-    low, high, middle = (code.temporary() for _ in range(3))
-    code.call("add", low, x0, x1)
-    code.call("add", high, y0, y1)
-    code.call("mul", middle, low, high)
-    code.call("mul", low, x0, y0)
-    code.call("mul", high, x1, y1)
-    code.call("sub", middle, middle, low)
-    code.call("sub", z1, middle, high)
+    z0, z1 = _halves(code, z)
+    low, high, middle = _karatsuba(code, "mul", "sub", x, y)
+    moves.copy(code, z1, middle)
     _add_multiple(code, z0, low, code.layout.u_squared, high)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from mcldsl.dsl import (
     Value,
@@ -29,7 +29,7 @@ from ..montgomery import redc
 if TYPE_CHECKING:
     from ..field import FieldCode
 
-_ORDERS: dict[str, Literal["big", "little"]] = {"": "big", "_le": "little"}
+_ORDERS = {"": "big", "_le": "little"}
 
 
 def _enter(code: FieldCode, z: Value, x: Value) -> None:
@@ -91,8 +91,8 @@ def _reduce_bytes(order: str, code: FieldCode, z: Value, source: Value, n: Value
     code.call("enter", z, total)
 
 
-def _from_string(order: Literal["big", "little"], f: Layout, data: Sequence[int], n: int) -> int:
-    return int.from_bytes(bytes(data), order)
+def _from_string(order: str, f: Layout, data: Sequence[int], n: int) -> int:
+    return sum(byte << 8 * i for i, byte in enumerate(data[::-1] if order == "big" else data))
 
 
 def _plain(f: Layout) -> bool:
