@@ -45,7 +45,7 @@ class _Signature(Routine):
 
 
 def _fits_c(value: Value) -> bool:
-    return value.bit % 8 == 0 if value.type.pointer else value.lanes == 1 and value.bit in _C_WIDTHS
+    return value.type.pointer or (value.lanes == 1 and value.bit in _C_WIDTHS)
 
 
 def _names_of(args: Sequence[Value]) -> tuple[str, ...]:

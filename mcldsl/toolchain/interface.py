@@ -16,7 +16,7 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from ..lower.versions import Version
 
-_BUILT_IN = {"char", "int", "unsigned", "void", "size_t"} | {
+_BUILT_IN = {"char", "double", "int", "unsigned", "void", "size_t"} | {
     f"{sign}int{bits}_t" for sign in ("u", "") for bits in (8, 16, 32, 64)
 }
 
