@@ -1,0 +1,118 @@
+"""Exact doubles. Between operations they are lanes of bit patterns, so they move as integer lanes do."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Sequence
+
+from ..dsl import ranges
+from ..dsl.graph import Node, Type
+from . import lanes
+from .ir import type_of
+from .machine import VECTOR_FEATURES
+from .words import Limb
+
+# The doubles within 2^51 of this are consecutive integers, and so are their bit patterns.
+_ANCHOR, _ANCHOR_REACH = 3 << 51, 1 << 51
+
+
+def _pattern(value: float) -> int:
+    return int.from_bytes(struct.pack("<d", value), "little")
+
+
+def _signed(residue: int) -> int:
+    return residue - (residue >> 63 << 64)
+
+
+def _literal(values: Sequence[float]) -> str:
+    return f"<{', '.join(f'double 0x{_pattern(value):016X}' for value in values)}>"
+
+
+def constant(node: Node) -> str:
+    """A constant vector of either kind."""
+    values = [_pattern(_signed(value)) for value in node.attr] if node.type.double else node.attr
+    return lanes.constant(values, node.bit)
+
+
+def _doubles(node: Node) -> str:
+    return f"<{node.lanes} x double>"
+
+
+def _integers(node: Node, bits: int = 64) -> str:
+    return type_of(Type(bits, node.lanes))
+
+
+class Lanes(lanes.Lanes):
+    """Lanes of integers or of doubles."""
+
+    def lower(self, node: Node) -> str | list[Limb]:
+        if node.op == "trunc" and node.args[0].type.double:
+            return self._to_integer(node.args[0], node.bit)
+        if not node.type.double:
+            return super().lower(node)
+        match node.op:
+            case "add" | "sub" | "mul":
+                result = self._operation(node.op, node, *map(self._floating, node.args))
+            case "sext":
+                result = self._from_integer(node.args[0])
+            case "ashr":
+                result = self._floor_shifted(node)
+            case _:
+                return super().lower(node)
+        return self._cast("bitcast", _doubles(node), result, _integers(node))
+
+    def _cast(self, how: str, old: str, value: str, new: str) -> str:
+        return value if old == new else self.body.value(f"{how} {old} {value} to {new}")
+
+    def _floating(self, node: Node) -> str:
+        if node.op == "const":
+            return _literal([_signed(value) for value in node.attr])
+        return self._cast("bitcast", _integers(node), self.of(node), _doubles(node))
+
+    def _operation(self, name: str, model: Node, x: str, y: str | float) -> str:
+        """`contract` lets LLVM fuse where the CPU can, and never makes a call to libm."""
+        other = y if isinstance(y, str) else _literal([y] * model.lanes)
+        return self.body.value(f"f{name} contract nsz {_doubles(model)} {x}, {other}")
+
+    def _scaled(self, node: Node, scale: float) -> str:
+        """The node times a power of two, which goes into its constants if it has them."""
+        if node.constant is not None:
+            return _literal([_signed(node.constant) * scale] * node.lanes)
+        if node.op in ("add", "mul") and node.args[1].constant is not None:
+            x = self._scaled(node.args[0], scale) if node.op == "add" else self._floating(node.args[0])
+            return self._operation(node.op, node, x, self._scaled(node.args[1], scale))
+        return self._operation("mul", node, self._floating(node), scale)
+
+    def _floor_shifted(self, node: Node) -> str:
+        x, count, doubles = node.args[0], node.args[1].range.lo, _doubles(node)
+        if self.cpu.features & VECTOR_FEATURES:
+            scaled = self._scaled(x, math.ldexp(1, -count))
+            return self.body.intrinsic(f"floor.v{node.lanes}f64", doubles, (doubles, scaled))
+        # Without an instruction for it, floor is a call or a branch.
+        shifted = self._binary("ashr", Type(64, node.lanes), self._to_integer(x, 64), count)
+        return self._cast("sitofp", _integers(node), shifted, doubles)
+
+    def _by_anchor(self, node: Node) -> bool:
+        """Before AVX-512, x86 converts 64-bit lanes only one at a time."""
+        lacks = "x86_64" in self.cpu.features and "avx512" not in self.cpu.features
+        return lacks and max(map(abs, ranges.signed(node))) < _ANCHOR_REACH
+
+    def _from_integer(self, x: Node) -> str:
+        bits = 32 if x.bit <= 32 else 64
+        value = self._cast("sext", type_of(x.type), self.of(x), _integers(x, bits))
+        if bits == 32 or not self._by_anchor(x):
+            return self._cast("sitofp", _integers(x, bits), value, _doubles(x))
+        near = self._binary("add", Type(64, x.lanes), value, _pattern(_ANCHOR))
+        return self._operation("sub", x, self._cast("bitcast", _integers(x), near, _doubles(x)), _ANCHOR)
+
+    def _to_integer(self, x: Node, bits: int) -> str:
+        lo, hi = ranges.signed(x)
+        through = 32 if bits <= 32 and max(-lo - 1, hi) >> 31 == 0 else 64
+        if through == 32 or not self._by_anchor(x):
+            value = self._cast("fptosi", _doubles(x), self._floating(x), _integers(x, through))
+        else:
+            near = self._operation("add", x, self._floating(x), _ANCHOR)
+            pattern = self._cast("bitcast", _doubles(x), near, _integers(x))
+            value = self._binary("sub", Type(64, x.lanes), pattern, _pattern(_ANCHOR))
+        return self._cast("trunc", _integers(x, through), value, _integers(x, bits))
