@@ -1,0 +1,54 @@
+"""How many limbs a modulus takes on a unit, and how large each may be."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+from mcldsl.errors import InputError
+
+from ..plans import Plan, Schoolbook
+from .products import Product
+from .radix import Radix
+from .units import Fused, Unit
+
+LAZY_LIMIT = 1 << 61  # a sum of two limbs below this can still take a carry
+_SLACK_BITS = 6  # a carried limb may pass its width by this fraction of it, which is where a chain ends
+_FOLD_COST = 4  # in multiplies for each limb, where the plan cannot wrap
+
+
+def carried_limits(radix: Radix, unit: Unit) -> list[int]:
+    widths = map(radix.width, range(radix.size))
+    return [min((1 << w) + (1 << w - _SLACK_BITS), 1 << unit.operand_bits) for w in widths]
+
+
+def has_room(product: Product, looseness: int) -> bool:
+    limbs = [looseness * (limit - 1) for limit in carried_limits(product.radix, product.unit)]
+    return max(limbs) < LAZY_LIMIT and product.fits(limbs, limbs) and product.fits(limbs, [*limbs])
+
+
+@functools.cache
+def cheapest(p: int, unit: Unit, plan: Plan | None, limbs: int | None) -> Product:
+    """Of the sizes that have room for a product, best with a sum as each operand, the one of least cost."""
+    fused, k = isinstance(unit, Fused), p.bit_length()
+    plans = [plan] if plan else [Schoolbook(prescaled=True), Schoolbook()]
+    ways = [*([] if fused else [(each, True) for each in plans]), (plans[-1], False)]
+    fewest = max(-(-k // (unit.operand_bits - 1)), 2)
+    sizes = [limbs] if limbs else [size for size in range(fewest, 3 * fewest // 2 + 3) if size <= k // 8]
+    for looseness in (1,) if fused else (2, 1):
+        best: Product | None = None
+        for size, (each, wrapped) in itertools.product(sizes, ways):
+            product = Product(Radix(p, size), unit, each, wrapped)
+            if best is not None and _cost(product) >= _cost(best):
+                continue
+            if product.radix.width(0) <= unit.operand_bits and has_room(product, looseness):
+                best = product
+        if best is not None:
+            return best
+    raise InputError(
+        f"{limbs or 'no number of'} limbs of a {k}-bit modulus leave {unit} no room for this product"
+    )
+
+
+def _cost(product: Product) -> int:
+    return product.radix.size * (product.radix.size + _FOLD_COST * (not product.wrapped))
