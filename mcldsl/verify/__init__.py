@@ -1,1 +1,30 @@
-"""Evidence about generated libraries."""
+"""Evidence about generated libraries. docs/guarantees.md says exactly what each check shows."""
+
+from collections.abc import Iterable
+from os import PathLike
+
+from .equation import Equation
+from .report import CHECKS, Report, Status
+
+__all__ = ["Equation", "Report", "Status", "verify"]
+
+_Path = str | PathLike[str]
+
+
+def verify(
+    folder: _Path,
+    name: str | None = None,
+    *,
+    script: _Path | Iterable[_Path] = (),
+    llc: _Path | None = None,
+    checks: Iterable[str] = CHECKS,
+) -> Report:
+    """Check the library `name` that `gen` or `build` wrote in `folder`, or every library there.
+
+    A library that a script made can be proved and run only if `script` is that script, which is then run.
+    The check "run" executes the archive's machine code, in another process. A check that fails is in the
+    report; only bad input raises.
+    """
+    from .checks import check_folder  # `gen` imports this package for the audit alone
+
+    return check_folder(folder, name, [script] if isinstance(script, str | PathLike) else script, llc, checks)

@@ -1,0 +1,68 @@
+"""A contract for a function written in the DSL."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..dsl.graph import Routine
+from ..errors import InputError
+from .specs import Argument, Shape, Slot, Spec, overlaps_of
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`Function(..., contract=Equation(...))` says that the first argument receives `model(*operands)`.
+
+    `model` may add, subtract and multiply. A pointer leads to one integer: of its declared `count` of
+    elements, or else of `limbs`. The output may be the same object as any operand.
+
+    Without a `modulus`, the equation is exact. With one, which is an odd integer or the name of the argument
+    that holds one, operands behind pointers are below it, and the output is model / 2^`shift`, fully reduced.
+    `negated_inverse` names the argument that holds -1/modulus mod 2^(its width).
+    """
+
+    model: Callable[..., Any]
+    limbs: int | None = None
+    modulus: int | str | None = None
+    shift: int = 0
+    negated_inverse: str | None = None
+
+    def spec(self, routine: Routine) -> Spec:
+        modulus = self._position(routine, self.modulus) if isinstance(self.modulus, str) else None
+        inverse = self._position(routine, self.negated_inverse) if self.negated_inverse else None
+        p = None if self.modulus is None or isinstance(self.modulus, str) else operator.index(self.modulus)
+        if routine.result is not None or not routine.params or not routine.params[0].type.pointer:
+            raise _refusal(routine, "it must return Void, and take a pointer to its output first")
+        if p is not None and (p < 3 or p % 2 == 0):
+            raise _refusal(routine, "the modulus must be odd, and at least 3")
+        if (self.shift and self.modulus is None) or (inverse is not None and modulus is None):
+            raise _refusal(
+                routine, "shift needs a modulus, and negated_inverse needs one that is an argument"
+            )
+        arguments = [self._argument(routine, i, plain=i == modulus) for i in range(len(routine.params))]
+        overlaps = overlaps_of(arguments, skipped=[modulus])
+        return Spec(tuple(arguments), None, lambda *x: [self.model(*x)], overlaps, p, modulus, inverse)
+
+    def _argument(self, routine: Routine, i: int, plain: bool) -> Argument:
+        name, param = routine.param_names[i], routine.params[i]
+        if not param.type.pointer:
+            return Argument(name, Shape((Slot(0, param.bit),)), pointer=False)
+        count = param.attr.count if isinstance(param.attr.count, int) else self.limbs
+        if count is None:
+            raise _refusal(routine, f"the size of {name} is unknown: give limbs, or declare it with a count")
+        shift = None if self.modulus is None or plain else 0 if i else -self.shift
+        return Argument(name, Shape((Slot(0, count * param.bit, shift),)), True, read=i > 0, written=i == 0)
+
+    def _position(self, routine: Routine, name: str) -> int:
+        if name not in routine.param_names[1:]:
+            raise _refusal(
+                routine, f"it has no input {name!r:.40}, only {', '.join(routine.param_names[1:])}"
+            )
+        return routine.param_names.index(name)
+
+
+def _refusal(routine: Routine, cause: str) -> InputError:
+    return InputError(f"the contract of {routine.name} does not fit it: {cause}")

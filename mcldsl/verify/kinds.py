@@ -1,0 +1,128 @@
+"""From a function's contract to its Spec.
+
+What each kind of argument holds is stated here from the C interface, and not taken from the kernels' own
+`read`, `write` and `encode`, so that a mistake in those is not repeated in the checks.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ..dsl.graph import Routine
+from ..kernels import contract
+from ..kernels.contract import Kind, Operation
+from ..kernels.field import FieldCode
+from ..kernels.formula.parts import Loose
+from ..kernels.lanes import arrays
+from ..kernels.layout import Layout
+from .equation import Equation
+from .specs import Argument, Lengths, NoSpec, Shape, Slot, Spec, overlaps_of
+
+_PACKED_RADIX = 52
+_MUST_BE_PROVED = re.compile(
+    r"(narrow_|packed_|wide_|ext2_)?(add|sub|neg|mul|sqr)(_batch)?"
+    r"|wide_reduce|(reduce|from|to)_bytes(_le)?|enter|leave|set_u64|pack|unpack"
+)
+
+
+def length_names(routine: Routine) -> list[str]:
+    operation = routine.contract
+    params = operation.params if isinstance(operation, Operation) else ()
+    return [param.name for param in params if param.kind == contract.LENGTH]
+
+
+def has_contract(routine: Routine) -> bool:
+    return isinstance(routine.contract, Operation | Equation)
+
+
+def must_be_proved(routine: Routine) -> bool:
+    """Whether it is a failure, and no mere lack, if the prover cannot prove it."""
+    if isinstance(routine.contract, Operation):
+        return bool(_MUST_BE_PROVED.fullmatch(routine.contract.name))
+    return isinstance(routine.contract, Equation)
+
+
+def _layout_of(routine: Routine) -> Layout:
+    """That of the FieldCode which traces the routine's bodies."""
+    for alternative in routine.alternatives:
+        code = getattr(getattr(alternative.body, "func", None), "__self__", None)
+        if isinstance(code, FieldCode):
+            return code.layout
+    raise NoSpec("its contract belongs to no field")
+
+
+def spec_of(routine: Routine, lengths: Lengths) -> Spec:
+    operation = routine.contract
+    if isinstance(operation, Equation):
+        return operation.spec(routine)
+    if not isinstance(operation, Operation):
+        raise NoSpec("it has no contract")
+    layout = _layout_of(routine)
+    arguments = [
+        Argument(
+            param.name,
+            _shape(param.kind, layout, lengths),
+            node.type.pointer,
+            param.read,
+            param.written,
+            lengths[param.name] if param.kind == contract.LENGTH else None,
+        )
+        for param, node in zip(operation.params, routine.params, strict=True)
+    ]
+
+    def model(*inputs: Any) -> Sequence[Any]:
+        returned = operation.model(layout, *inputs)
+        return returned if isinstance(returned, tuple) else [returned]
+
+    result = _shape(operation.result, layout, lengths) if operation.result else None
+    return Spec(tuple(arguments), result, model, overlaps_of(arguments), layout.p)
+
+
+def _one(bits: int, shift: int | None = None, multiple: int = 1, swapped: bool = False) -> Shape:
+    return Shape((Slot(0, bits, shift, multiple, swapped),))
+
+
+def _fixed(item: Shape, count: int) -> Shape:
+    """A struct of several items, which overlaps another only as a whole."""
+    whole = item.repeated(count, tuple)
+    return Shape(whole.slots, whole.pack, whole.unpack)
+
+
+def _pack(f: Layout) -> Shape:
+    digits = -(-(f.modulus.bits + 2) // _PACKED_RADIX)
+    slot = Slot(0, 64, _PACKED_RADIX * digits, 2, digits=digits, radix=_PACKED_RADIX, stride=64 * arrays.PACK)
+    return Shape(tuple(slot._replace(offset=64 * lane) for lane in range(arrays.PACK)))
+
+
+def _shape(kind: Kind, f: Layout, lengths: Lengths) -> Shape:
+    shift = f.width if f.montgomery else 0
+    match kind:
+        case contract.Residue():
+            return _one(f.width, 0)
+        case Loose():
+            return _one(f.width, shift, kind.multiple)
+        case contract.Element() if type(kind) is contract.Element:
+            return _one(f.width, shift)
+        case contract.Wide():
+            return _one(2 * f.width, 2 * shift, 1 << f.width)
+        case contract.Pair():
+            return _fixed(_one(f.width, shift), 2)
+        case contract.Byte():
+            return _one(8)
+        case contract.Bytes():
+            return _one(8 * f.modulus.bytes, swapped=kind.order == "big")
+        case contract.Integer():
+            return _one(kind.width)
+        case contract.Array():
+            return _shape(kind.item, f, lengths).repeated(lengths[kind.length])
+        case arrays.Packs():
+            return _pack(f).repeated(lengths[kind.length]).flattened()
+        case arrays.Elements():
+            item = _one(16 if f.p < 1 << 16 else 32, 0) if kind.narrow else _one(f.width, shift)
+            return item.repeated(kind.group * lengths[kind.length])
+        case arrays.Exponents():
+            exponent = _one(8 * lengths[kind.length], swapped=True)
+            return exponent.repeated(arrays.PACK * lengths["n"]) if kind.each else exponent.repeated(1, next)
+    raise NoSpec(f"the checks do not know arguments of the kind {type(kind).__name__}")

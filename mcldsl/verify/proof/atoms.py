@@ -1,0 +1,154 @@
+"""The integer unknowns of a proof, and all that is known of each.
+
+Every fact here holds for all inputs. Each atom also has its values on a few inputs, its `hints`. They only
+suggest what is worth trying to prove: no step of a proof rests on one.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .poly import ZERO, Coefficient, Poly
+
+HINTS = 6
+_LIMB_BITS = 64
+Hints = tuple[int, ...]
+
+
+class Unproved(Exception):
+    """The prover could not show something. The message says what."""
+
+
+class Exhausted(Unproved):
+    """The work allowed has been spent."""
+
+
+class Role(Enum):
+    FREE = auto()  # only its bounds are known
+    ALIAS = auto()  # equal to `definition`
+    BOUNDED = auto()  # the same, with bounds that say more than the definition plainly does
+    CONDITION = auto()  # the same, and 0 or 1: it is reasoned about by cases
+    LOW = auto()  # `definition` mod 2^bits; the quotient is the atom that comes next
+    RESIDUE = auto()  # congruent to `definition` mod p
+
+
+@dataclass(slots=True)
+class Atom:
+    lo: int
+    hi: int
+    hints: Hints
+    role: Role = Role.FREE
+    definition: Poly = ZERO  # in older atoms
+    bits: int = 0
+    parts: Poly | None = None  # the same value, in the two newer atoms into which it was cut
+    reduced: bool = False  # whether it is less than a modulus that is itself an atom
+
+
+class Atoms:
+    """`modulus` is p, which is odd: a constant, or one atom.
+
+    `negated_inverses` holds (a, b, k) for atoms with a * b = -1 mod 2^k.
+    """
+
+    def __init__(self, allowance: int) -> None:
+        self.all: list[Atom] = []
+        self.modulus = ZERO
+        self.negated_inverses: list[tuple[int, int, int]] = []
+        self._allowance = allowance
+        self._names: dict[Poly, Poly] = {}
+
+    def spend(self, work: int) -> None:
+        self._allowance -= work
+        if self._allowance < 0:
+            raise Exhausted("the proof is too long")
+
+    @contextmanager
+    def attempt(self, most: int) -> Iterator[None]:
+        """Abandon the block once it has spent `most`."""
+        kept = max(self._allowance - most, 0)
+        self._allowance -= kept
+        try:
+            with suppress(Exhausted):
+                yield
+        finally:
+            self._allowance += kept
+        self.spend(0)
+
+    def add(self, atom: Atom) -> Poly:
+        self.all.append(atom)
+        return Poly.atom(len(self.all) - 1)
+
+    def defined(self, role: Role, poly: Poly, lo: int, hi: int) -> Poly:
+        """A new atom for `poly`, which the caller knows to lie in [lo, hi]."""
+        return self.add(Atom(lo, hi, self.hints(poly), role, poly))
+
+    def named(self, poly: Poly) -> Poly:
+        """`poly` as a single term."""
+        if len(poly.terms) <= 1:
+            return poly
+        odd, shift = poly.odd_part()
+        if odd not in self._names:
+            lo, hi = self.interval(odd)
+            # A product of whole sums, such as (x + y)(x - y), is best bounded before it is multiplied out.
+            role = Role.BOUNDED if (hi - lo) >> _LIMB_BITS else Role.ALIAS
+            self._names[odd] = self.defined(role, odd, lo, hi)
+        return self._names[odd] << shift
+
+    def bounded(self, poly: Poly, lo: int, hi: int) -> Poly:
+        """`poly`, which has been proved to lie in [lo, hi], in a form whose interval shows that."""
+        least, most = self.interval(poly)
+        if lo <= least and most <= hi:
+            return poly
+        lo, hi = max(lo, least), min(hi, most)
+        if lo == hi:
+            return Poly.of(lo)
+        affine = poly.affine
+        if affine is None or affine[1] != 1:
+            return self.defined(Role.BOUNDED, poly, lo, hi)
+        atom = self.all[affine[0]]
+        atom.lo, atom.hi = lo - affine[2], hi - affine[2]
+        if atom.role is Role.ALIAS:
+            atom.role = Role.BOUNDED
+        return poly
+
+    def interval(self, poly: Poly) -> tuple[Coefficient, Coefficient]:
+        atoms = self.all
+        least = most = 0
+        for monomial, c in poly.terms.items():
+            if len(monomial) == 1:
+                atom = atoms[monomial[0]]
+                lo, hi = atom.lo, atom.hi
+            else:
+                lo, hi = self.product_interval(monomial)
+            if c < 0:
+                lo, hi = hi, lo
+            if lo:
+                least += c * lo
+            if hi:
+                most += c * hi
+        return least, most
+
+    def product_interval(self, numbers: tuple[int, ...]) -> tuple[int, int]:
+        lo = hi = 1
+        for number in numbers:
+            atom = self.all[number]
+            if lo >= 0 and atom.lo >= 0:
+                lo, hi = lo * atom.lo, hi * atom.hi
+            else:
+                corners = (lo * atom.lo, lo * atom.hi, hi * atom.lo, hi * atom.hi)
+                lo, hi = min(corners), max(corners)
+        is_square = len(numbers) == 2 and numbers[0] == numbers[1]
+        return max(lo, 0) if is_square else lo, hi
+
+    def hints(self, poly: Poly) -> Hints:
+        total: Hints = (0,) * HINTS
+        for monomial, c in poly.terms.items():
+            term = self.all[monomial[0]].hints if monomial and c == 1 else (c,) * HINTS
+            for number in monomial[c == 1 :]:
+                term = tuple(map(operator.mul, term, self.all[number].hints))
+            total = tuple(map(operator.add, total, term))
+        return total

@@ -1,0 +1,192 @@
+"""One proof: of one body against one Spec, with its arguments placed in one way."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from ...dsl.graph import Routine
+from ..operands import carry_heavy, odd_modulus
+from ..specs import Overlap, Slot, Spec
+from . import search
+from .atoms import HINTS, Atom, Atoms, Hints, Unproved
+from .executor import Executor
+from .memory import Access, Pointer, Region
+from .numbers import Number, Numbers
+from .poly import ZERO, Poly
+
+
+class Callees(Protocol):
+    def contract(self, routine: Routine) -> Spec | None:
+        """The Spec that can stand in for a call, if the routine has one. Unproved, if that is not proved."""
+
+    def body(self, routine: Routine) -> Routine:
+        """The body to run for a call."""
+
+
+class Attempt:
+    """`run` returns only if the contract holds for all inputs. `accesses` are those to the arguments."""
+
+    def __init__(self, spec: Spec, callees: Callees, allowance: int) -> None:
+        self.spec = spec
+        self.callees = callees
+        self.atoms = Atoms(allowance)
+        self.executor = Executor(self.atoms, self._call)
+        self.integers = self.executor.integers
+        self.numbers = Numbers(self.integers)
+        self.accesses: list[Access] = []
+        self._rng = random.Random(0)
+        self._calls = 0
+
+    def run(self, body: Routine, placement: Sequence[Overlap] = ()) -> None:
+        spec = self.spec
+        args, stored = self._inputs(placement)
+        wanted = self._expected(spec, stored)
+        returned = self.executor.run(body, args)
+        names = [argument.name for argument in spec.arguments if argument.written] + ["the result"]
+        found = [self._read(args[i], a.shape.slots) for i, a in enumerate(spec.arguments) if a.written]
+        found += [self._read(returned, spec.result.slots)] if spec.result else []
+        for name, shape, values in zip(names, spec.outputs, found, strict=False):
+            for slot, value in zip(shape.slots, values, strict=True):
+                if not self.numbers.holds(slot, value):
+                    raise Unproved(f"cannot show that {name} is reduced")
+                if not self.numbers.means(slot, value, next(wanted)):
+                    raise Unproved(f"cannot show that {name} obeys the equation")
+
+    def _inputs(self, placement: Sequence[Overlap]) -> tuple[list[Any], dict[int, list[Poly]]]:
+        spec = self.spec
+        places = spec.places(placement)
+        regions = {home: self._region(home, bits, places) for home, bits in spec.sizes(places).items()}
+        given = self._modulus()
+        known: dict[tuple[int, int], Poly] = {}
+        args: list[Any] = []
+        stored: dict[int, list[Poly]] = {}
+        for i, argument in enumerate(spec.arguments):
+            home, at = places.get(i, (i, 0))
+            for slot in argument.shape.slots if argument.read else ():
+                if (home, at + slot.offset) not in known:
+                    fixed = given.get(i) if argument.length is None else Poly.of(argument.length)
+                    known[home, at + slot.offset] = fixed or self._unknown(slot)
+                value = known[home, at + slot.offset]
+                stored.setdefault(i, []).append(value)
+                if argument.pointer and slot.bits:
+                    for offset, word in self._words(slot, value):
+                        regions[home].fill(at + offset, slot.bits, word)
+            args.append(Pointer(regions[home], at) if argument.pointer else tuple(stored[i]))
+        return args, stored
+
+    def _region(self, home: int, bits: int, places: Mapping[int, tuple[int, int]]) -> Region:
+        arguments = self.spec.arguments
+        writable = any(arguments[i].written for i, place in places.items() if place[0] == home)
+        region = Region(self.integers, arguments[home].name, bits, writable=writable)
+        region.argument, region.log = home, self.accesses
+        return region
+
+    def _modulus(self) -> dict[int, Poly]:
+        """Set p. If it comes at run time, return the arguments that hold it and -1/p."""
+        spec, atoms = self.spec, self.atoms
+        if spec.modulus is None:
+            atoms.modulus = Poly.of(spec.p or 0)
+            return {}
+        bits = spec.arguments[spec.modulus].shape.bits
+        hints = tuple(odd_modulus(self._rng, bits) for _ in range(HINTS))
+        atoms.modulus = atoms.add(Atom(1, (1 << bits) - 1, hints))
+        given = {spec.modulus: atoms.modulus}
+        if spec.negated_inverse is not None:
+            word = 1 << spec.arguments[spec.negated_inverse].shape.bits
+            given[spec.negated_inverse] = atoms.add(
+                Atom(0, word - 1, tuple(pow(-p, -1, word) for p in hints))
+            )
+            atoms.negated_inverses.append((len(atoms.all) - 2, len(atoms.all) - 1, word.bit_length() - 1))
+        return given
+
+    def _unknown(self, slot: Slot) -> Poly:
+        bound = Poly.of(1 << slot.bits) if slot.shift is None else self.atoms.modulus * slot.multiple
+        most = self.atoms.interval(bound)[1] - 1
+        hints = self._hints(self.atoms.hints(bound))
+        return self.atoms.add(Atom(0, most, hints, reduced=bound.constant is None and slot.multiple == 1))
+
+    def _hints(self, bounds: Hints) -> Hints:
+        draws: list[Callable[[int], int]] = [lambda below: below - 1, *[self._rng.randrange] * 2]
+        draws += [lambda below: carry_heavy(self._rng, below)] * (HINTS - len(draws))
+        return tuple(draw(below) for draw, below in zip(draws, bounds, strict=True))
+
+    def _expected(self, spec: Spec, stored: Mapping[int, Sequence[Poly]]) -> Iterator[Number]:
+        """What each slot of each output must mean."""
+        meanings = {
+            i: [self.numbers.meaning(*pair) for pair in zip(a.shape.slots, stored.get(i, ()), strict=True)]
+            for i, a in enumerate(spec.arguments)
+            if a.read
+        }
+        try:
+            flat = self.numbers.on_every_path(lambda: [v for slots in spec.expected(meanings) for v in slots])
+        except Unproved:
+            raise
+        except Exception:  # a model may do anything to what it takes for an integer
+            raise Unproved("its equation is no polynomial identity") from None
+        if len(flat) != sum(len(shape.slots) for shape in spec.outputs):
+            raise Unproved("its model returns the wrong number of values")
+        return iter(flat)
+
+    def _words(self, slot: Slot, value: Poly) -> Iterator[tuple[int, Poly]]:
+        return zip(slot.offsets, self.integers.pieces(value, slot.radix, slot.digits), strict=True)
+
+    def _read(self, arg: Any, slots: Sequence[Slot]) -> list[Poly]:
+        if isinstance(arg, Pointer):
+            return [self._gathered(arg, slot) for slot in slots]
+        return [self.integers.unsigned(arg[0], slots[0].bits)]
+
+    def _gathered(self, pointer: Pointer, slot: Slot) -> Poly:
+        total = ZERO
+        for j, offset in enumerate(slot.offsets if slot.bits else ()):
+            word = self.integers.unsigned(pointer.region.read(pointer.offset + offset, slot.bits), slot.bits)
+            if slot.radix and not search.at_most(self.atoms, word, (1 << slot.radix) - 1):
+                raise Unproved(f"cannot show that the digits of {pointer.region.name} are carried")
+            total += word << (j * slot.radix)
+        return total
+
+    def _call(self, routine: Routine, args: list[Any]) -> Any:
+        """By the callee's contract if this call meets its conditions, and else by running its body."""
+        spec = self.callees.contract(routine)
+        if spec and spec.p == self.spec.p and spec.p and _placed_as_allowed(spec, args):
+            first = len(self.accesses)
+            inputs = {i: a.shape.slots for i, a in enumerate(spec.arguments) if a.read}
+            stored = {i: self._read(args[i], slots) for i, slots in inputs.items()}
+            if all(
+                self.numbers.holds(*pair) for i in inputs for pair in zip(inputs[i], stored[i], strict=True)
+            ):
+                result = self._apply(spec, args, stored)
+                self._calls += 1
+                self.accesses[first:] = [self._whole(spec, i, arg) for i, arg in _arguments_among(args)]
+                return result
+        return self.executor.run(self.callees.body(routine), args)
+
+    def _whole(self, spec: Spec, i: int, arg: Pointer) -> Access:
+        argument = spec.arguments[i]
+        assert arg.region.argument is not None
+        return Access(arg.region.argument, arg.offset, argument.shape.bits, argument.written, self._calls)
+
+    def _apply(self, spec: Spec, args: Sequence[Any], stored: Mapping[int, Sequence[Poly]]) -> Any:
+        meanings = self._expected(spec, stored)
+        for argument, arg in zip(spec.arguments, args, strict=True):
+            for slot in argument.shape.slots if argument.written else ():
+                for offset, word in self._words(slot, self.numbers.stored(slot, next(meanings))):
+                    arg.region.write(arg.offset + offset, slot.bits, word)
+        return (self.numbers.stored(spec.result.slots[0], next(meanings)),) if spec.result else None
+
+
+def _arguments_among(args: Sequence[Any]) -> Iterator[tuple[int, Pointer]]:
+    return ((i, a) for i, a in enumerate(args) if isinstance(a, Pointer) and a.region.argument is not None)
+
+
+def _placed_as_allowed(spec: Spec, args: Sequence[Any]) -> bool:
+    """Whether the overlaps in a call are among those for which the callee was proved."""
+    found = set()
+    for i, (output, a) in enumerate(zip(spec.arguments, args, strict=True)):
+        for j, (other, b) in enumerate(zip(spec.arguments, args, strict=True)):
+            if output.written and other.pointer and i != j and a.region is b.region:
+                offset = b.offset - a.offset
+                if -other.shape.bits < offset < output.shape.bits and Overlap(j, i, -offset) not in found:
+                    found.add(Overlap(i, j, offset))
+    return not found or spec.allows(found)

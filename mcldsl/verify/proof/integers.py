@@ -1,0 +1,273 @@
+"""Exact integer operations on polynomials: floor division by 2^k, comparison, choice and product."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from gmpy2 import mpq
+
+from . import search
+from .atoms import Atom, Atoms, Hints, Role
+from .poly import ONE, ZERO, Poly, trailing_zeros
+
+# Narrower low parts agree on the hints by chance too often for that to suggest anything.
+_TELLING_BITS = 3
+
+
+class Integers:
+    def __init__(self, atoms: Atoms) -> None:
+        self.atoms = atoms
+        self.choices: dict[Poly, tuple[Poly, Poly, Poly]] = {}  # what `choose` returned, and from what
+        self._cuts: dict[Poly, tuple[int, Poly, Poly]] = {}
+        self._lows: dict[tuple[int, Hints], Poly] = {}
+        self._conditions: dict[Poly, Poly] = {}
+
+    def unsigned(self, x: Poly, bits: int) -> Poly:
+        """x mod 2^bits."""
+        return self.split(x, bits)[0]
+
+    def signed(self, x: Poly, bits: int) -> Poly:
+        half = 1 << (bits - 1)
+        return self.unsigned(x + half, bits) - half
+
+    def field(self, x: Poly, offset: int, bits: int) -> Poly:
+        return self.unsigned(self.split(x, offset)[1], bits)
+
+    def joined(self, parts: Sequence[Poly], widths: Sequence[int]) -> Poly:
+        total, position = ZERO, 0
+        for part, bits in zip(parts, widths, strict=True):
+            total += self.unsigned(part, bits) << position
+            position += bits
+        return total
+
+    def pieces(self, x: Poly, bits: int, count: int) -> list[Poly]:
+        pieces = []
+        for _ in range(count - 1):
+            low, x = self.split(x, bits)
+            pieces.append(low)
+        return [*pieces, x]
+
+    def swapped(self, x: Poly, bits: int) -> Poly:
+        """The bytes of x mod 2^bits in the opposite order."""
+        return self.joined(self.pieces(x, 8, bits // 8)[::-1], [8] * (bits // 8)) if bits else ZERO
+
+    def split(self, x: Poly, bits: int) -> tuple[Poly, Poly]:
+        """(low, high) with x = low + 2^bits high and 0 <= low < 2^bits.
+
+        Cuts of one polynomial at several places are nested, so that its pieces always add up.
+        """
+        below, done = ZERO, 0
+        while (cut := self._cuts.get(x)) and cut[0] <= bits - done:
+            below, x, done = below + (cut[1] << done), cut[2], done + cut[0]
+        if done == bits:
+            return below, x
+        if cut:
+            low, high = self.split(cut[1], bits - done)
+            high += cut[2] << (cut[0] - bits + done)
+        else:
+            low, high = self._first_cut(x, bits - done)
+        return (below + (low << done) if done else low), high
+
+    def _first_cut(self, x: Poly, bits: int) -> tuple[Poly, Poly]:
+        lo, hi = self.atoms.interval(x)
+        if lo >> bits == hi >> bits:
+            return (x - (lo >> bits << bits) if lo >> bits else x), Poly.of(lo >> bits)
+        if two := self.two_valued(x):
+            (high0, low0), (high1, low1) = (divmod(value, 1 << bits) for value in two[1:])
+            return two[0] * (low1 - low0) + low0, two[0] * (high1 - high0) + high0
+        if pieces := self._of_each_arm(x, bits) or self._between_fields(x, bits):
+            return pieces
+        edge = hi >> bits << bits
+        reach = max(edge - lo - 1, hi - edge).bit_length()
+        if reach < bits:  # only the sign of x - edge is in doubt, and every test of it shares one cut
+            low, sign = self.split(x - edge, reach)
+            return low - sign * ((1 << bits) - (1 << reach)), sign + (edge >> bits)
+        hints = self.atoms.hints(x)
+        low, high = self._known_cut(x, bits, hints) or self._new_cut(x, bits, hints, lo, hi)
+        if low != x:
+            self._cuts[x] = (bits, low, high)
+        return low, high
+
+    def _of_each_arm(self, x: Poly, bits: int) -> tuple[Poly, Poly] | None:
+        """A choice among sums whose carries have been taken shares their cuts."""
+        c, *arms = self.choices.get(x, (None,))
+        if c is None or not any(self._cuts.get(arm, (0,))[0] == bits for arm in arms):
+            return None
+        yes, no = (self.split(arm, bits) for arm in arms)
+        return self.choose(c, yes[0], no[0]), self.choose(c, yes[1], no[1])
+
+    def _between_fields(self, x: Poly, bits: int) -> tuple[Poly, Poly] | None:
+        """If x is made of fields side by side, only the one that lies across the cut is split."""
+        above = Poly({m: c >> bits for m, c in x.terms.items() if m and not c & ((1 << bits) - 1)})
+        rest = x - (above << bits) if above.terms else x
+        if rest.constant is None:
+            shift = max(trailing_zeros(c) for m, c in rest.terms.items() if m)
+            under = Poly({m: c & ((1 << shift) - 1) if not m else c for m, c in rest.terms.items()})
+            under = Poly({m: c for m, c in under.terms.items() if c & ((1 << shift) - 1)})
+        else:
+            shift, under = 0, ZERO
+        lo, hi = self.atoms.interval(under)
+        if lo < 0 or hi >> shift:
+            shift, under = 0, ZERO
+        across = Poly({m: c >> shift for m, c in (rest - under).terms.items()})
+        if not shift:
+            if not above.terms:
+                return None
+            lo, hi = self.atoms.interval(rest)
+            if lo >> bits != hi >> bits and rest.affine is None:
+                return None
+        low, high = self.split(across, bits - shift)
+        return under + (low << shift), high + above
+
+    def _new_cut(self, x: Poly, bits: int, hints: Hints, lo: int, hi: int) -> tuple[Poly, Poly]:
+        mask = (1 << bits) - 1
+        low_hints = tuple(hint & mask for hint in hints)
+        low = self.atoms.add(Atom(0, mask, low_hints, Role.LOW, x, bits))
+        self._lows.setdefault((bits, low_hints), low)
+        high = self._quotient(x, low, bits, hints, (lo, hi))
+        if (affine := x.affine) and affine[1:] == (1, 0):
+            self.atoms.all[affine[0]].parts = low + (high << bits)
+        return low, high
+
+    def _quotient(self, x: Poly, low: Poly, bits: int, hints: Hints, span: tuple[int, int]) -> Poly:
+        definition = (x - low) * mpq(1, 1 << bits)
+        high_hints = tuple(hint >> bits for hint in hints)
+        return self.atoms.add(Atom(span[0] >> bits, span[1] >> bits, high_hints, Role.ALIAS, definition))
+
+    def _known_cut(self, x: Poly, bits: int, hints: Hints) -> tuple[Poly, Poly] | None:
+        """The cut, if it can be proved to need no new unknown."""
+        if low := self._in_one_block(x, bits, hints):
+            return low, Poly.of(hints[0] >> bits)
+        for low in self._congruent_lows(x, bits, hints):
+            return low, self._quotient(x, low, bits, hints, self.atoms.interval(x))
+        return None
+
+    def _in_one_block(self, x: Poly, bits: int, hints: Hints) -> Poly | None:
+        start, mask = hints[0] >> bits << bits, (1 << bits) - 1
+        if all(0 <= hint - start <= mask for hint in hints) and search.readily_between(
+            self.atoms, x, start, start + mask
+        ):
+            return self.atoms.bounded(x - start, 0, mask)
+        return None
+
+    def _congruent_lows(self, x: Poly, bits: int, hints: Hints) -> Iterator[Poly]:
+        """Values in [0, 2^bits) that are proved congruent to x, as in Montgomery's exact division."""
+        mask = (1 << bits) - 1
+        lows = tuple(hint & mask for hint in hints)
+        if len(set(lows)) == 1 and search.divisible(self.atoms, x - lows[0], bits):
+            yield Poly.of(lows[0])
+        for other in self._congruent_forms(x, bits):
+            if low := self._in_one_block(other, bits, self.atoms.hints(other)):
+                yield low
+        if bits < _TELLING_BITS:
+            return
+        if (same := self._lows.get((bits, lows))) and search.divisible(self.atoms, x - same, bits):
+            yield same
+        flipped = self._lows.get((bits, tuple(mask - low for low in lows)))
+        if flipped and search.divisible(self.atoms, x + flipped + 1, bits):
+            yield -flipped + mask
+        negated = self._lows.get((bits, tuple(-low & mask for low in lows)))
+        if negated and x != -negated and search.divisible(self.atoms, x + negated, bits):
+            yield self.atoms.bounded((self.nonzero(negated) << bits) - negated, 0, mask)
+
+    def _congruent_forms(self, x: Poly, bits: int) -> Iterator[Poly]:
+        """x with its constants read as signed, and with low parts put back as what they were cut from."""
+        half = 1 << (bits - 1)
+        if any(m and not -half <= c <= half for m, c in x.terms.items()):
+            yield Poly.sum((m, (c + half) % (2 * half) - half) for m, c in x.terms.items())
+        whole = x
+        for monomial, c in x.terms.items():
+            atom = self.atoms.all[monomial[0]] if len(monomial) == 1 else None
+            if atom and atom.role is Role.LOW and atom.bits >= bits and len(x.terms) <= 4:
+                whole += (atom.definition - Poly.atom(monomial[0])) * c
+        if whole is not x:
+            yield whole
+
+    def smallest_form(self, x: Poly, bits: int) -> Poly:
+        """A polynomial congruent to x mod 2^bits, which seems not to wrap if any does."""
+        lo, hi = self.atoms.interval(x)
+        if (hi - lo) >> bits:
+            for form in (x, *self._congruent_forms(x, bits)):
+                hints = self.atoms.hints(form)
+                if not (max(hints) - min(hints)) >> bits:
+                    return form
+        return x
+
+    def two_valued(self, x: Poly) -> tuple[Poly, int, int] | None:
+        """(u, a, b), if x is a where u is 0, and b where u is 1, and u is never anything else."""
+        if affine := x.affine:
+            number, scale, offset = affine
+            atom = self.atoms.all[number]
+            if atom.hi - atom.lo == 1:
+                return Poly.atom(number) - atom.lo, scale * atom.lo + offset, scale * atom.hi + offset
+        elif len(x.terms) <= 3:
+            lo, hi = self.atoms.interval(x)
+            if hi - lo == 1:
+                return x - lo, lo, hi
+        return None
+
+    def condition(self, u: Poly) -> Poly:
+        """`u`, which is 0 or 1, marked as something to reason about by cases."""
+        affine = u.affine
+        if u.constant is not None or (affine and self.atoms.all[affine[0]].role is Role.CONDITION):
+            return u
+        if (opposite := ONE - u) in self._conditions:
+            return ONE - self._conditions[opposite]
+        if u not in self._conditions:
+            self._conditions[u] = self.atoms.defined(Role.CONDITION, u, 0, 1)
+        return self._conditions[u]
+
+    def choose(self, u: Poly, yes: Poly, no: Poly) -> Poly:
+        """`yes` where `u` is 1, and `no` where it is 0."""
+        if u.constant is not None or yes == no:
+            return yes if u.constant else no
+        c = self.condition(u)
+        chosen = no + c * (yes - no)
+        if yes.constant is None or no.constant is None:
+            ends = (*self.atoms.interval(yes), *self.atoms.interval(no))
+            scaled, shift = chosen.odd_part()
+            chosen = self.atoms.defined(Role.BOUNDED, scaled, min(ends) >> shift, max(ends) >> shift) << shift
+            self.choices[chosen] = (c, yes, no)
+        return chosen
+
+    def product(self, x: Poly, y: Poly) -> Poly:
+        for one, other in ((x, y), (y, x)):
+            if two := self.two_valued(one):
+                return self.choose(two[0], other * two[2], other * two[1])
+        if x.constant is not None or y.constant is not None:
+            return x * y
+        return self.atoms.named(x) * self.atoms.named(y)
+
+    def negative(self, x: Poly) -> Poly:
+        """1 if x < 0, and else 0."""
+        lo, hi = self.atoms.interval(x)
+        if lo >= 0 or hi < 0:
+            return Poly.of(int(hi < 0))
+        if carry := self._as_carry(x):
+            return carry
+        return -self.split(x, max((~lo).bit_length(), hi.bit_length(), 1))[1]
+
+    def _as_carry(self, x: Poly) -> Poly | None:
+        """The sign of x, if it follows from whether a sum in it wrapped, as that of (a + b) - a does."""
+        for number in sorted(x.atoms(), reverse=True)[:4]:
+            low = self.atoms.all[number]
+            if low.role is Role.LOW and (two := self.two_valued(Poly.atom(number + 1))):
+                spans = [
+                    self.atoms.interval(
+                        x.substituted(number, low.definition - (high << low.bits), self.atoms.spend)
+                    )
+                    for high in two[1:]
+                ]
+                if all(lo >= 0 or hi < 0 for lo, hi in spans):
+                    first, second = (int(hi < 0) for _, hi in spans)
+                    return two[0] * (second - first) + first
+        return None
+
+    def nonzero(self, x: Poly) -> Poly:
+        """1 if x != 0, and else 0."""
+        if two := self.two_valued(x):
+            return two[0] * (bool(two[2]) - bool(two[1])) + int(bool(two[1]))
+        below, above = self.negative(x), self.negative(-x)
+        if below.terms and above.terms:
+            below, above = self.condition(below), self.condition(above)
+        return self.atoms.bounded(below + above, 0, 1)

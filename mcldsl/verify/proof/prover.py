@@ -1,0 +1,178 @@
+"""Proves a function's bodies: for each overlap of arguments, each length, and each body that they call."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ...dsl.graph import Routine, walk
+from ..kinds import length_names, spec_of
+from ..specs import NoSpec, Overlap, Spec
+from .atoms import Unproved
+from .attempt import Attempt
+from .memory import Access
+
+_ALLOWANCE = 60_000_000  # in terms handled; about a minute
+_MOST_PLACEMENTS = 64
+_MOST_LENGTH = 1025
+
+
+class Proof(NamedTuple):
+    """If not `proved`, `detail` is the reason. If so, it names the lengths, where there are any."""
+
+    proved: bool
+    detail: str = ""
+
+
+class Prover:
+    """For CPUs that have `fixed` and perhaps `optional` features. It remembers what it has proved."""
+
+    def __init__(self, fixed: Collection[str] = (), optional: Collection[str] = ()) -> None:
+        self.fixed = frozenset(fixed)
+        self.possible = self.fixed | frozenset(optional)
+        self._proofs: dict[Routine, Proof] = {}
+        self._contracts: dict[Routine, Spec | None] = {}
+
+    def bodies(self, routine: Routine) -> dict[str, Routine]:
+        """By label, every body that some such CPU may run."""
+        found = {} if routine.alternatives else {"": routine}
+        for alternative in routine.alternatives:
+            if alternative.needs <= self.possible:
+                found[alternative.label] = routine.traced(alternative)
+            if alternative.needs <= self.fixed:
+                break
+        return found
+
+    def prove(self, routine: Routine, body: Routine) -> Proof:
+        """`body` is one of the routine's own, or any other with its signature."""
+        if body not in self._proofs:
+            try:
+                self._proofs[body] = Proof(True, self._for_lengths(routine, body))
+            except (Unproved, NoSpec) as failure:
+                self._proofs[body] = Proof(False, str(failure))
+            except RecursionError:
+                self._proofs[body] = Proof(False, "the proof is too deep")
+        return self._proofs[body]
+
+    def contract(self, routine: Routine) -> Spec | None:
+        if routine not in self._contracts:
+            try:
+                spec = None if length_names(routine) else spec_of(routine, {})
+            except NoSpec:
+                spec = None
+            self._contracts[routine] = spec
+        spec = self._contracts[routine]
+        if spec and not all(self.prove(routine, body).proved for body in self.bodies(routine).values()):
+            raise Unproved(f"it calls {routine.name}, which is not proved")
+        return spec
+
+    def _for_lengths(self, routine: Routine, body: Routine) -> str:
+        """0, 1, a whole vector and one more, and then longer ones until every step of the code has run."""
+        names = length_names(routine)
+        if not names:
+            self._for_callees(spec_of(routine, {}), body, _Coverage())
+            return ""
+        coverage, proved = _Coverage(), list[int]()
+        unit = spec_of(routine, dict.fromkeys(names, 1))
+        group = max((len(a.shape.slots) for a in unit.arguments if a.shape.item), default=1)
+        while len(proved) < (3 if group == 1 else 2) or not coverage.complete:
+            n = len(proved) if len(proved) < 2 else max(coverage.lanes // group, 2 * proved[-1] - 2, 1) + 1
+            if n > _MOST_LENGTH:
+                raise Unproved(f"no length up to {proved[-1]} runs all of its code")
+            self._for_callees(spec_of(routine, dict.fromkeys(names, n)), body, coverage)
+            proved.append(n)
+        return f"for {' = '.join(names)} = {', '.join(map(str, proved))}"
+
+    def _for_callees(self, spec: Spec, body: Routine, coverage: _Coverage) -> None:
+        pending: list[dict[Routine, Routine]] = [{}]
+        while pending:
+            callees = _Callees(self, pending.pop(), pending)
+            apart = Attempt(spec, callees, _ALLOWANCE)
+            apart.run(body)
+            coverage.add([body, *callees.entered], apart.executor.reached)
+            for placement in _needing_proof(spec, apart.accesses):
+                try:
+                    Attempt(spec, callees, _ALLOWANCE).run(body, placement)
+                except Unproved as failure:
+                    names = [
+                        f"{spec.arguments[o.output].name} is {spec.arguments[o.other].name}"
+                        for o in placement
+                    ]
+                    raise Unproved(f"where {' and '.join(names)}: {failure}") from None
+
+
+class _Callees:
+    """One choice of body for each routine that is run in place. The other choices are added to `pending`."""
+
+    def __init__(
+        self, prover: Prover, chosen: dict[Routine, Routine], pending: list[dict[Routine, Routine]]
+    ) -> None:
+        self.contract = prover.contract
+        self._prover = prover
+        self._chosen = chosen
+        self._pending = pending
+
+    @property
+    def entered(self) -> Collection[Routine]:
+        return self._chosen.values()
+
+    def body(self, routine: Routine) -> Routine:
+        if routine not in self._chosen:
+            bodies = list(self._prover.bodies(routine).values())
+            if not bodies:
+                raise Unproved(f"{routine.name} has no alternative for this target")
+            self._pending += [self._chosen | {routine: other} for other in bodies[1:]]
+            self._chosen[routine] = bodies[0]
+        return self._chosen[routine]
+
+
+class _Coverage:
+    def __init__(self) -> None:
+        self._bodies: set[Routine] = set()
+        self._reached: set[int] = set()
+
+    def add(self, bodies: Sequence[Routine], reached: set[int]) -> None:
+        self._bodies.update(bodies)
+        self._reached |= reached
+
+    @property
+    def lanes(self) -> int:
+        return max(node.lanes for body in self._bodies for node in walk(body.body))
+
+    @property
+    def complete(self) -> bool:
+        return all(node.serial in self._reached for body in self._bodies for node in walk(body.body))
+
+
+def _needing_proof(spec: Spec, accesses: Sequence[Access]) -> list[tuple[Overlap, ...]]:
+    """The placements that the proof with all arguments apart does not already cover."""
+    hazards = {overlap for overlap in spec.overlaps if _changes_a_read(overlap, accesses)}
+    if not hazards:
+        return []
+    placements = (placement for placement in spec.placements() if hazards.intersection(placement))
+    found = list(itertools.islice(placements, _MOST_PLACEMENTS + 1))
+    if len(found) > _MOST_PLACEMENTS:
+        raise Unproved("it reads inputs after writing outputs, and they can overlap in too many ways")
+    return found
+
+
+def _changes_a_read(overlap: Overlap, accesses: Sequence[Access]) -> bool:
+    """Whether anything touches one of two overlapping arguments where the other has been written.
+
+    A callee's contract covers only its own arguments being the very same bits.
+    """
+    starts = {overlap.output: max(-overlap.offset, 0), overlap.other: max(overlap.offset, 0)}
+    written = dict.fromkeys(starts, 0)
+    relevant = (access for access in accesses if access.argument in starts)
+    for _, group in itertools.groupby(enumerate(relevant), key=lambda pair: pair[1].call or -1 - pair[0]):
+        masks = [(a, ((1 << a.bits) - 1) << (starts[a.argument] + a.offset)) for _, a in group]
+        for access, mask in masks:
+            if any(mask & done for argument, done in written.items() if argument != access.argument):
+                return True
+            for other, bits in masks if access.writes else ():
+                if other.argument != access.argument and mask & bits and (mask != bits or other.writes):
+                    return True
+        for access, mask in masks:
+            written[access.argument] |= mask * access.writes
+    return False

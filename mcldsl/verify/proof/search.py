@@ -1,0 +1,300 @@
+"""Deciding goals about polynomials: an upper bound, a congruence mod p, or divisibility by 2^k.
+
+Every quotient is replaced with (x - low) / 2^k, so the carries of a chain cancel, and what is left is in
+inputs and low parts, whose intervals are then nearly tight. If that does not settle the goal, the newest
+atom left is opened: its definition is put in its place, or each of its few values is taken in turn.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gmpy2 import mpq
+
+from .atoms import Atoms, Role
+from .poly import ZERO, Coefficient, Monomial, Poly, rewritten
+
+_DESCENT = 4
+_MOST_TERMS_OF_A_DESCENT = 400
+_MOST_VALUES = 4
+_MOST_CANDIDATES = 16
+_MOST_CASES = 400
+_MOST_CASES_OF_A_GUESS = 6
+_WORK_OF_A_GUESS = 400_000
+
+
+def at_most(atoms: Atoms, poly: Poly, limit: int) -> bool:
+    """Whether poly <= limit for all inputs. False means only that it was not shown."""
+    return _descends(atoms, poly - limit) or _Search(atoms, _MOST_CASES).run(poly - limit, _Case())
+
+
+def _descends(atoms: Atoms, goal: Poly) -> bool:
+    """Whether the interval shows goal <= 0 at any point, as the newest few definitions are put in."""
+
+    def highest(monomial: Monomial, c: Coefficient) -> Coefficient:
+        return c * atoms.product_interval(monomial)[c > 0]
+
+    terms, bound = dict(goal.terms), atoms.interval(goal)[1]
+    for _ in range(_DESCENT + 2 * len(terms)):
+        if bound < 1:
+            break
+        defined = (n for m in terms for n in m if atoms.all[n].role in (Role.ALIAS, Role.BOUNDED))
+        if (newest := max(defined, default=None)) is None or len(terms) > _MOST_TERMS_OF_A_DESCENT:
+            break
+        atoms.spend(len(terms) // 8)
+        old = Poly({m: c for m, c in terms.items() if newest in m})
+        for monomial, c in (
+            old.substituted(newest, atoms.all[newest].definition, atoms.spend) - old
+        ).terms.items():
+            before = terms.pop(monomial, 0)
+            bound += highest(monomial, before + c) - highest(monomial, before)
+            if before + c:
+                terms[monomial] = before + c
+    return bool(bound < 1)
+
+
+def between(atoms: Atoms, poly: Poly, lo: int, hi: int) -> bool:
+    return at_most(atoms, poly, hi) and at_most(atoms, -poly, -lo)
+
+
+def readily_between(atoms: Atoms, poly: Poly, lo: int, hi: int) -> bool:
+    """`between` with little effort, for a guess that may well be false."""
+    with atoms.attempt(_WORK_OF_A_GUESS):
+        return all(
+            atoms.interval(goal)[1] <= 0
+            or _Search(atoms, _MOST_CASES_OF_A_GUESS, opens_lows=False).run(goal, _Case())
+            for goal in (poly - hi, -poly + lo)
+        )
+    return False
+
+
+def vanishes_mod_p(atoms: Atoms, poly: Poly) -> bool:
+    return _Search(atoms, _MOST_CASES, modular=True).run(poly, _Case())
+
+
+def divisible(atoms: Atoms, poly: Poly, bits: int) -> bool:
+    """Whether 2^bits divides poly: whether poly / 2^bits can be rewritten with integer coefficients."""
+
+    def rule(number: int, c: Coefficient) -> Poly | None:
+        atom = atoms.all[number]
+        if c.denominator == 1:
+            return ZERO
+        return None if atom.role is Role.LOW and c.denominator > 1 << atom.bits else atom.definition
+
+    def rewritable(number: int) -> bool:
+        return atoms.all[number].role not in (Role.FREE, Role.RESIDUE)
+
+    with atoms.attempt(_WORK_OF_A_GUESS):
+        rest = rewritten(poly * mpq(1, 1 << bits), rewritable, rule, atoms.spend)
+        rest = Poly.sum(_without_inverses(atoms, monomial, c) for monomial, c in rest.terms.items())
+        return all(c.denominator == 1 for c in rest.terms.values())
+    return False
+
+
+def _without_inverses(atoms: Atoms, monomial: Monomial, c: Coefficient) -> tuple[Monomial, Coefficient]:
+    factors = list(monomial)
+    for a, b, bits in atoms.negated_inverses:
+        while a in factors and b in factors and c.denominator <= 1 << bits:
+            factors.remove(a)
+            factors.remove(b)
+            c = -c
+    return tuple(factors), c
+
+
+@dataclass
+class _Case:
+    """What is supposed: the values of some atoms, and polynomials that are therefore zero."""
+
+    values: dict[int, int] = field(default_factory=dict)
+    equations: list[Poly] = field(default_factory=list)
+    opened: set[int] = field(default_factory=set)
+
+
+class _Search:
+    """Shows that an integer is at most 0 or, if `modular`, that p divides it."""
+
+    def __init__(self, atoms: Atoms, cases: int, *, modular: bool = False, opens_lows: bool = True) -> None:
+        self.atoms = atoms
+        self.cases = cases
+        self.modular = modular
+        self.opens_lows = opens_lows
+
+    def run(self, goal: Poly, case: _Case) -> bool:
+        rounds = 0
+        while True:
+            if not self.modular and self._highest(self._plain(goal, case, aliases=False)) < 1:
+                return True
+            goal = self._plain(goal, case)
+            case.equations = [e for e in (self._plain(e, case) for e in case.equations) if e.terms]
+            if self.modular:
+                goal = self._residue(goal)
+            rest = self._eliminated(goal, case.equations)
+            if not rest.terms if self.modular else self._below(goal, case.equations, 1):
+                return True
+            if self._impossible(case.equations):
+                return True
+            if any(self._pin(equation, case) for equation in list(case.equations)):
+                continue
+            leaves = self._leaves(rest, goal, case)
+            newest = self.atoms.all[leaves[0]] if leaves else None
+            if (newest is None or newest.role is Role.LOW) and self._holds_of_digits(rest):
+                return True
+            if newest is None:
+                return False
+            if newest.role is Role.RESIDUE:
+                goal = rest.substituted(leaves[0], newest.definition, self.atoms.spend)
+            elif newest.role is Role.BOUNDED:
+                self._open(leaves if self.modular else leaves[: 1 << max(rounds - 2, 0)], case)
+                rounds += 1
+            else:
+                return self._by_cases(goal, case, leaves[0] + (newest.role is Role.LOW))
+
+    def _holds_of_digits(self, goal: Poly) -> bool:
+        """A product of the pieces of two numbers, such as x0 y1 + x1 y0, is tightest in those pieces."""
+        atoms = self.atoms
+        if self.modular or not self.opens_lows or all(len(monomial) < 2 for monomial in goal.terms):
+            return False
+        digits = rewritten(
+            goal, lambda n: bool(atoms.all[n].parts), lambda n, _: atoms.all[n].parts, atoms.spend
+        )
+        return bool(self._highest(digits) < 1)
+
+    def _open(self, leaves: Sequence[int], case: _Case) -> None:
+        for number in leaves:
+            if self.atoms.all[number].role is not Role.BOUNDED:
+                return
+            case.opened.add(number)
+
+    def _by_cases(self, goal: Poly, case: _Case, number: int) -> bool:
+        atom = self.atoms.all[number]
+        for value in range(atom.lo, atom.hi + 1):
+            self.cases -= 1
+            inner = _Case(dict(case.values), list(case.equations), set(case.opened))
+            self._suppose(number, value, inner)
+            if self.cases < 0 or not self.run(goal, inner):
+                return False
+        return True
+
+    def _suppose(self, number: int, value: int, case: _Case) -> None:
+        case.values[number] = value
+        atom = self.atoms.all[number]
+        if atom.role in (Role.ALIAS, Role.BOUNDED, Role.CONDITION):
+            case.equations.append(atom.definition - value)
+            self._pin(case.equations[-1], case)
+
+    def _pin(self, equation: Poly, case: _Case) -> bool:
+        """An equation that holds only at one end of its interval gives the value of each of its atoms."""
+        lo, hi = self.atoms.interval(equation)
+        if lo and hi:
+            return False
+        found = False
+        for monomial, c in equation.terms.items():
+            if len(monomial) == 1 and monomial[0] not in case.values:
+                atom, found = self.atoms.all[monomial[0]], True
+                self._suppose(monomial[0], atom.lo if (c > 0) == (lo == 0) else atom.hi, case)
+        return found
+
+    def _plain(self, poly: Poly, case: _Case, aliases: bool = True) -> Poly:
+        atoms, values, opened = self.atoms.all, case.values, case.opened
+
+        def chosen(number: int) -> bool:
+            return (aliases and atoms[number].role is Role.ALIAS) or number in values or number in opened
+
+        def rule(number: int, _: Coefficient) -> Poly:
+            return Poly.of(values[number]) if number in values else atoms[number].definition
+
+        return rewritten(poly, chosen, rule, self.atoms.spend)
+
+    def _leaves(self, rest: Poly, goal: Poly, case: _Case) -> list[int]:
+        """The atoms that can be opened, newest first."""
+        atoms = self.atoms.all
+
+        def obstructs(number: int) -> bool:
+            if atoms[number].role is Role.LOW and self.opens_lows:
+                quotient = atoms[number + 1]
+                return quotient.hi - quotient.lo < _MOST_VALUES and number + 1 not in case.values
+            return atoms[number].role is Role.RESIDUE and self.modular
+
+        everywhere = goal.atoms().union(*(equation.atoms() for equation in case.equations))
+        defined = (number for number in everywhere if atoms[number].role in (Role.BOUNDED, Role.CONDITION))
+        return sorted([*defined, *filter(obstructs, rest.atoms())], reverse=True)
+
+    def _residue(self, poly: Poly) -> Poly:
+        """Every denominator is a power of two, which is a unit mod p."""
+        p = self.atoms.modulus.constant
+        if p is None:
+            (number,) = self.atoms.modulus.atoms()
+            return Poly({monomial: c for monomial, c in poly.terms.items() if number not in monomial})
+        return Poly({monomial: c for monomial, c in poly.terms.items() if c.numerator % p})
+
+    def _eliminated(self, goal: Poly, equations: Sequence[Poly]) -> Poly:
+        """The goal without the newest atom of each equation."""
+        pending = list(equations)
+        while pending:
+            pending.sort(key=lambda equation: max(equation.atoms(), default=-1))
+            if solved := _solved(pending.pop()):
+                goal, *pending = (poly.substituted(*solved, self.atoms.spend) for poly in (goal, *pending))
+        return self._residue(goal) if self.modular else goal
+
+    def _impossible(self, equations: Sequence[Poly]) -> bool:
+        return any(
+            self._below(equation * sign, [*equations[:i], *equations[i + 1 :]], 0)
+            for i, equation in enumerate(equations)
+            if i < 2 or i >= len(equations) - 2
+            for sign in (1, -1)
+        )
+
+    def _below(self, goal: Poly, equations: Sequence[Poly], limit: int) -> bool:
+        """Whether the goal, plus some multiples of the equations, has an interval below `limit`."""
+        if self._highest(goal) < limit:
+            return True
+        candidates = {goal: None}
+        for equation in sorted(equations, key=lambda poly: -max(poly.atoms(), default=-1)):
+            for candidate in list(candidates)[-_MOST_CANDIDATES:]:
+                for other in self._combinations(candidate, equation):
+                    if other not in candidates and self._highest(other) < limit:
+                        return True
+                    candidates[other] = None
+        return False
+
+    def _combinations(self, goal: Poly, equation: Poly) -> Iterator[Poly]:
+        self.atoms.spend(len(equation.terms))
+        ratios = Counter(mpq(goal.terms[m]) / c for m, c in equation.terms.items() if m and m in goal.terms)
+        for ratio, _ in ratios.most_common(3):
+            yield goal - equation * ratio
+        if (solved := _solved(equation)) and solved[0] in goal.atoms():
+            yield goal.substituted(*solved, self.atoms.spend)
+
+    def _highest(self, poly: Poly) -> Coefficient:
+        self.atoms.spend(len(poly.terms))
+        highest = self.atoms.interval(poly)[1]
+        if self.atoms.modulus.constant is not None:
+            return highest
+        return min(highest, self.atoms.interval(self._in_terms_of_p(poly))[1])
+
+    def _in_terms_of_p(self, poly: Poly) -> Poly:
+        """An upper bound in which each term keeps one factor that a variable modulus bounds."""
+        p, total = self.atoms.modulus, ZERO
+        for monomial, c in poly.terms.items():
+            bounds = [(i, p) for i, n in enumerate(monomial) if (n,) in p.terms]
+            bounds += [(i, p - 1) for i, n in enumerate(monomial) if c > 0 and self.atoms.all[n].reduced]
+            term = Poly({monomial: c})
+            if bounds:
+                at, bound = bounds[0]
+                lo, hi = self.atoms.product_interval(monomial[:at] + monomial[at + 1 :])
+                if lo >= 0:
+                    term = bound * (c * (hi if c > 0 else lo))
+            total += term
+        return total
+
+
+def _solved(equation: Poly) -> tuple[int, Poly] | None:
+    """The equation's newest atom and its value, if finding that divides only by a power of two."""
+    newest = max(equation.atoms(), default=None)
+    if newest is None or [monomial for monomial in equation.terms if newest in monomial] != [(newest,)]:
+        return None
+    c = mpq(equation.terms[newest,])
+    size = abs(c.numerator)
+    return None if size & (size - 1) else (newest, Poly.atom(newest) - equation * (1 / c))

@@ -1,0 +1,182 @@
+"""Calls on carry-heavy operands, and what integer arithmetic says that each must give."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...dsl.graph import Routine
+from ..kinds import length_names, spec_of
+from ..operands import carry_heavy, extreme, odd_modulus
+from ..specs import NoSpec, Overlap, Slot, Spec
+from .driver import MOST_ARGUMENTS, Call, Reply
+
+# Around the sizes of vectors, and of the blocks in which strings are read.
+_LENGTHS = (0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 67)
+_STRING_LENGTHS = (63, 64, 65, 129, 300, 1027)
+_EXPONENT_LENGTHS = (3, 0, 1, 9, 2)
+_TRIALS = 200
+
+
+@dataclass(frozen=True)
+class Trial:
+    call: Call
+    spec: Spec
+    p: int
+    stored: dict[int, list[int]]
+    expected: list[Sequence[int]]
+    placement: Sequence[Overlap]
+
+    def fault(self, reply: Reply) -> str | None:
+        """What is wrong with a reply, if anything."""
+        spec, places = self.spec, self.spec.places(self.placement)
+        outputs = [(a.name, *places[i]) for i, a in enumerate(spec.arguments) if a.written]
+        contents = [int.from_bytes(reply.objects[home], "little") >> at for _, home, at in outputs]
+        names = [name for name, _, _ in outputs]
+        found = zip(
+            [*names, "the result"], [*contents, reply.result], spec.outputs, self.expected, strict=False
+        )
+        for name, content, shape, meanings in found:
+            for k, (slot, meaning) in enumerate(zip(shape.slots, meanings, strict=True)):
+                if not self._means(slot, _gathered(slot, content), int(meaning)):
+                    return f"{name}{f'[{k}]' * (len(meanings) > 1)} is wrong for {self.describe(k)}"
+        for home, data in self.call.objects.items():
+            if reply.objects[home] != data and home not in [place for _, place, _ in outputs]:
+                return f"it changed the input {spec.arguments[home].name}"
+        return None
+
+    def describe(self, k: int = 0) -> str:
+        """The stored operands, and of an array its item k."""
+        arguments, parts = self.spec.arguments, []
+        for i, values in self.stored.items():
+            if arguments[i].shape.item and k < len(values):
+                parts.append(f"{arguments[i].name}[{k}] = {values[k]:#x}")
+            elif not arguments[i].shape.item:
+                parts.append(f"{arguments[i].name} = {', '.join(f'{value:#x}' for value in values)}")
+        parts += [f"{arguments[o.output].name} overlapping {arguments[o.other].name}" for o in self.placement]
+        return ", ".join(parts)
+
+    def _means(self, slot: Slot, value: int | None, meaning: int) -> bool:
+        if slot.shift is None or value is None:
+            return value == meaning
+        return value < slot.multiple * self.p and (value - meaning * pow(2, slot.shift, self.p)) % self.p == 0
+
+
+def trials_of(routine: Routine, slow: bool) -> Iterator[Trial]:
+    """The same each time. There are fewer for a function that is `slow`. Raises NoSpec."""
+    if len(routine.params) > MOST_ARGUMENTS:
+        raise NoSpec(f"it has more than {MOST_ARGUMENTS} arguments")
+    rng, names = random.Random(routine.name), length_names(routine)
+    unit = spec_of(routine, dict.fromkeys(names, 1))
+    bits = max((slot.bits * slot.digits for shape in unit.outputs for slot in shape.slots), default=0)
+    bits = (unit.p or 1 << bits).bit_length()
+    if not names:
+        count = _TRIALS // (4 if slow else 1) // (1 if bits <= 1024 else 4)
+        yield from (_trial(rng, routine, unit, overlap=i % 2 == 1) for i in range(count))
+        return
+    arrays = [argument.shape for argument in unit.arguments if argument.shape.item]
+    is_string = all(shape.bits == 8 for shape in arrays)
+    group = max(len(shape.slots) for shape in arrays)
+    lengths = _LENGTHS + _STRING_LENGTHS * (is_string and not slow)
+    most = 17 if slow and bits > 1024 else 33 if slow or group > 1 else max(lengths)
+    for i, n in enumerate(n for n in lengths if n * group <= most):
+        others = dict.fromkeys(names[:-1], _EXPONENT_LENGTHS[i % len(_EXPONENT_LENGTHS)])
+        spec = spec_of(routine, others | {names[-1]: n})
+        yield from (_trial(rng, routine, spec, overlap) for overlap in (False, True))
+
+
+def _trial(rng: random.Random, routine: Routine, spec: Spec, overlap: bool) -> Trial:
+    placement: list[Overlap] = []
+    for candidate in rng.sample(spec.overlaps, min(len(spec.overlaps), rng.choice((1, 1, 3))) * overlap):
+        placement += [candidate] * spec.allows([*placement, candidate])
+    places = spec.places(placement)
+    p = spec.p or (1 if spec.modulus is None else odd_modulus(rng, spec.arguments[spec.modulus].shape.bits))
+    stored = _operands(rng, spec, p, places)
+    sizes = spec.sizes(places)
+    contents = {home: rng.getrandbits(bits) for home, bits in sizes.items()}
+    for i, (home, at) in places.items():
+        for slot, value in zip(spec.arguments[i].shape.slots, stored.get(i, ()), strict=False):
+            contents[home] = _scattered(slot, value, contents[home], at)
+    arguments = [
+        (places[i][0], places[i][1] // 8) if i in places else _passed(stored[i][0], param.bit)
+        for i, param in enumerate(routine.params)
+    ]
+    objects = {home: content.to_bytes(sizes[home] // 8, "little") for home, content in contents.items()}
+    meanings = {
+        i: [
+            _meaning(slot, value, p)
+            for slot, value in zip(spec.arguments[i].shape.slots, values, strict=True)
+        ]
+        for i, values in stored.items()
+    }
+    return Trial(Call(routine.name, arguments, objects), spec, p, stored, spec.expected(meanings), placement)
+
+
+def _operands(
+    rng: random.Random, spec: Spec, p: int, places: dict[int, tuple[int, int]]
+) -> dict[int, list[int]]:
+    known: dict[tuple[int, int], int] = {}
+    stored: dict[int, list[int]] = {}
+    earlier: dict[Slot, int] = {}
+    for i, argument in enumerate(spec.arguments):
+        if argument.length is not None or i in (spec.modulus, spec.negated_inverse):
+            inverse = pow(-p, -1, 1 << argument.shape.bits) if i == spec.negated_inverse else p
+            stored[i] = [inverse if argument.length is None else argument.length]
+        elif argument.read:
+            home, at = places.get(i, (i, 0))
+            stored[i] = []
+            for slot in argument.shape.slots:
+                drawn = (
+                    _plain(rng, slot, p) if slot.shift is None else _residue(rng, slot, p, earlier.get(slot))
+                )
+                earlier[slot] = known.setdefault((home, at + slot.offset), drawn)
+                stored[i].append(earlier[slot])
+    return stored
+
+
+def _plain(rng: random.Random, slot: Slot, p: int) -> int:
+    near = (0, p + rng.choice((-1, 0, 1)), carry_heavy(rng, p), *[carry_heavy(rng, 1 << slot.bits)] * 3)
+    return rng.choice(near) % (1 << slot.bits)
+
+
+def _residue(rng: random.Random, slot: Slot, p: int, other: int | None) -> int:
+    """Heavy as limbs or as a value, or such that its sum, difference or product with `other` is."""
+    factor, style = pow(2, slot.shift or 0, p), rng.randrange(10)
+    if style == 0:
+        return carry_heavy(rng, p) * factor % p
+    if other is None or style < 6:
+        return carry_heavy(rng, slot.multiple * p)
+    wanted = rng.choice((0, extreme(rng, p), carry_heavy(rng, p)))
+    if style < 8 or math.gcd(other, p) > 1:
+        return (wanted - other if style % 2 else other - wanted) % (slot.multiple * p)
+    return wanted * factor * pow(other, -1, p) % p
+
+
+def _meaning(slot: Slot, value: int, p: int) -> int:
+    return value if slot.shift is None else value * pow(2, -slot.shift, p) % p
+
+
+def _passed(value: int, bits: int) -> int:
+    """RISC-V keeps even an unsigned 32-bit argument sign-extended, and the others ignore the upper half."""
+    return value - (value >> 31 << 32) if bits == 32 else value
+
+
+def _swapped(slot: Slot, word: int) -> int:
+    return int.from_bytes(word.to_bytes(slot.bits // 8, "little"), "big") if slot.swapped else word
+
+
+def _scattered(slot: Slot, value: int, content: int, at: int) -> int:
+    for j, offset in enumerate(slot.offsets):
+        word = _swapped(slot, value >> (j * slot.radix) & ((1 << (slot.radix or slot.bits)) - 1))
+        content = content & ~(((1 << slot.bits) - 1) << (at + offset)) | word << (at + offset)
+    return content
+
+
+def _gathered(slot: Slot, content: int) -> int | None:
+    """None if a digit is too large."""
+    words = [_swapped(slot, content >> offset & ((1 << slot.bits) - 1)) for offset in slot.offsets]
+    if slot.radix and max(words) >> slot.radix:
+        return None
+    return sum(word << (j * slot.radix) for j, word in enumerate(words))

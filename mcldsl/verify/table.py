@@ -1,0 +1,65 @@
+"""A report as text: a table of function, variant and check, and then the reasons."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..lower.machine import without_implied
+from .report import CHECKS, LibraryReport, Outcome, Report, Row, Status
+
+
+def lines(report: Report) -> Iterator[str]:
+    for library in report.libraries:
+        yield from map(_printable, _library(library))
+        yield ""
+    counts = Counter(outcome.status for library in report.libraries for outcome in library.outcomes())
+    summary = ", ".join(f"{counts[status]} {status.value}" for status in Status if counts[status])
+    yield f"{'ok' if report.ok else 'FAILED'}: {summary}"
+
+
+def _library(library: LibraryReport) -> Iterator[str]:
+    yield f"lib{library.name}.a for {library.triple}, SHA-256 {library.archive_sha256}"
+    for name, outcome in library.checks.items():
+        yield f"{name}: {_word(outcome)}: {outcome.detail}"
+    if not library.rows:
+        return
+    notes: dict[str, int] = {}
+    merged: dict[tuple[str, ...], list[str]] = {}
+    for row in library.rows:
+        cells = tuple(_cell(check, row.checks.get(check), notes) for check in CHECKS)
+        merged.setdefault((row.function, row.variant, *cells), []).append(_cpu(row))
+    body = [(key[0], key[1] or "-", " ".join(cpus), *key[2:]) for key, cpus in merged.items()]
+    yield ""
+    yield from _aligned([("function", "variant", "CPU", *CHECKS), *body])
+    yield from [""] * bool(notes)
+    yield from (f"[{number}] {note}" for note, number in notes.items())
+
+
+def _cpu(row: Row) -> str:
+    return "+".join(without_implied(frozenset(row.needs))) or ("any" if "run" in row.checks else "(private)")
+
+
+def _word(outcome: Outcome) -> str:
+    return outcome.status.value.upper() if outcome.status is Status.FAILED else outcome.status.value
+
+
+def _cell(check: str, outcome: Outcome | None, notes: dict[str, int]) -> str:
+    if outcome is None:
+        return "-"
+    if outcome.status is Status.PASSED:
+        return "passed" + " (qemu)" * (check == "run" and "natively" not in outcome.detail)
+    if outcome.status is Status.PROVED:
+        return f"proved {outcome.detail}".rstrip()
+    return f"{_word(outcome)} [{notes.setdefault(outcome.detail, len(notes) + 1)}]"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _printable(line: str) -> str:
+    """A manifest's text stays text, and cannot steer the terminal."""
+    return "".join(c if c.isascii() and c.isprintable() else ascii(c)[1:-1] for c in line)
