@@ -124,7 +124,7 @@ def case(layout, operation, xs, ys, rng, in_place=False):
 
 
 def check(runner, layout, names, lengths, extra_pairs=()):
-    """`names` gives the functions for each operation. A length is rounded up to whole packs where it must be."""
+    """`names` gives the functions for each operation. For packs, a length is rounded up."""
     rng, calls, wanted = random.Random(layout.p), [], []
     for operation, functions in names.items():
         pool = [*extra_pairs, *pairs(layout.p, formats(layout, operation)[1].factor, count=max(lengths))]

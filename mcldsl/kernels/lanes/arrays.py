@@ -22,7 +22,7 @@ def limb_count(layout: Layout, radix: int) -> int:
 
 @dataclass(frozen=True)
 class Elements(Kind):
-    """A pointer to `group` times as many items as the parameter `n` says. It means a list of integers below p.
+    """A pointer to `group` items for each that the parameter `n` counts. It means a list of integers.
 
     An item is an element, or if `narrow` the integer itself in 16 or 32 bits.
     """
@@ -99,8 +99,8 @@ class Packs(Elements):
             library.define(f"{macro}_LANES", PACK)
             library.define(f"{macro}_LIMBS", limbs)
             doc = (
-                f"{PACK} elements. word[{PACK} j + i] is digit j, in radix 2^{self.radix}, of an integer below 2p\n"
-                f"that is congruent to x[i] * 2^{self.exponent(layout)} mod p. Unpack them to compare them."
+                f"{PACK} elements. word[{PACK} j + i] is digit j, in radix 2^{self.radix}, of an integer\n"
+                f"below 2p that is congruent to x[i] * 2^{self.exponent(layout)}. Unpack to compare."
             )
             library.struct(type, "uint64_t", "word", PACK * limbs, doc)
         return IntPtr(64, name=name, ctype=type, const=const)

@@ -66,7 +66,7 @@ def in_blocks(
     body: Callable[..., object],
     others: Sequence[Value] = (),
 ) -> None:
-    """Cover n positions by `body(*pointers, *others, blocks)`, which takes `blocks * lanes`, and at least one.
+    """Cover n positions by `body(*pointers, *others, blocks)`, which takes `blocks` > 0 whole vectors.
 
     The positions left over are copied into a block of zeros and back, so no byte past an array is touched.
     `key` and `body` are as for `call_shared`.

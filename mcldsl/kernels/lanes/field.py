@@ -151,7 +151,7 @@ class LaneField(ABC):
         return getelementptr(room, i * (self.size * self.lanes))
 
     def put(self, x: Lanes, room: Value) -> None:
-        self._write(self.reduced(x, self.most_kept), room)
+        self.write(self.reduced(x, self.most_kept), room)
 
     def get(self, room: Value, factor: int | None = None) -> Lanes:
         """What was `put`, which had this factor: by default, `one`."""
@@ -186,6 +186,9 @@ class LaneField(ABC):
         limits = enumerate(self._limits(most))
         return tuple(assume(loadVec(room, self.lanes, j * self.lanes), limit) for j, limit in limits)
 
-    def _write(self, x: Lanes, room: Value) -> None:
+    def write(self, x: Lanes, room: Value) -> None:
+        """Store a carried value, whatever its bound."""
         for j, (limb, limit) in enumerate(zip(self.limbs(x), self._limits(x.most), strict=True)):
             storeN(ensure(limb, limit), room, j * self.lanes)
+
+    _write = write

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mcldsl.dsl import Value, assume, ensure, loadN, loadVec, makeVar, splat, storeN
 
-from . import products
+from . import products, rescaling
 from .arrays import ELEMENTS, PACK, Elements, Packs, limb_count
 from .driver import call_shared
 from .field import Calls, LaneField, Lanes
@@ -59,7 +59,7 @@ class LimbField(LaneField):
             return Lanes(first, most, factor)
 
         def body(field: LimbField, room: Value, first: Value) -> None:
-            field._write(field.load_raw(first, items, stride, shift), room)
+            field.write(field.load_raw(first, items, stride, shift), room)
 
         room = self.room()
         self._call(("load", items, stride, shift), body, room, first)
@@ -94,25 +94,22 @@ class LimbField(LaneField):
         return self._regrouped(words, 64, self.p - 1, 0, factor or self.layout.one)
 
     def rescaled(self, x: Lanes, factor: int) -> Lanes:
-        """Between Montgomery radices the ratio is a power of two. A small divisor takes only a few rounds."""
         if x.factor == factor:
             return x
-        ratio = x.factor * pow(factor, -1, self.p) % self.p
-        exponent = ratio.bit_length() - 1
-        if ratio != 1 << exponent or exponent > 128:
+        ratio = factor * pow(x.factor, -1, self.p) % self.p
+        method = rescaling.short_method(self.r, self.p, ratio)
+        if method is None:
             return super().rescaled(x, factor)
-        x, rounds = self.reduced(x, self.montgomery_radix - 1), -(-exponent // self.r.bits)
-        most = (x.most >> exponent) + self.p
-        if self.calls is Calls.EVERYTHING and x.most <= self.most_kept:
+        if self.calls is not Calls.EVERYTHING:
+            limbs = method(self.limbs(self.reduced(x, self.most_kept)))
+            return Lanes(tuple(limbs), self.most_kept, factor)
 
-            def body(field: LimbField, z: Value, room: Value) -> None:
-                field.put(field.rescaled(field.get(room, x.factor), factor), z)
+        def body(field: LimbField, z: Value, room: Value) -> None:
+            field.put(field.rescaled(field.get(room, x.factor), factor), z)
 
-            room = self.room()
-            self._call(("divide", exponent), body, room, self._in_room(x, self._scratch[0]))
-            return self.get(room, factor)
-        multiplier = self.r.constant(1 << rounds * self.r.bits - exponent, rounds)
-        return Lanes(tuple(self._unrolled(self.limbs(x), multiplier, most)), most, factor)
+        room, kept = self.room(), self.reduced(x, self.most_kept)
+        self._call(("rescale", ratio), body, room, self._in_room(kept, self._scratch[0]))
+        return self.get(room, factor)
 
     def mul(self, x: Lanes, y: Lanes, into: Value | None = None) -> Lanes:
         factor = self.product_factor(x.factor, y.factor)
@@ -213,7 +210,7 @@ class LimbField(LaneField):
             strips.clear(e)
             strips.add_multiple(e, self.p, table, match=t)
             limbs_of_z = products.difference(r, strips.upper_half(t), strips.upper_half(e), self.p, most)
-            self._write(Lanes(tuple(limbs_of_z), most, self.one), z)
+            self.write(Lanes(tuple(limbs_of_z), most, self.one), z)
             return
         if len(operands) == 1:
             strips.square(t, *operands)
@@ -235,7 +232,7 @@ class LimbField(LaneField):
     def _in_room(self, x: Lanes, spare: Value) -> Value:
         if isinstance(x.held, Value):
             return x.held
-        self._write(x, spare)
+        self.write(x, spare)
         return spare
 
     def _from_room(self, room: Value, most: int, factor: int) -> Lanes:

@@ -37,13 +37,20 @@ class Path:
         return layout.limb == 64 and layout.modulus.bits <= MOST_BITS
 
     def favoured(self, layout: Layout) -> bool:
-        """Whether work that is mostly products is faster here than in scalar code, conversions included."""
-        if not self.applies(layout) or self not in _FIRST_CHOICES:
+        """Whether work that is mostly products is faster here than in scalar code, conversions included.
+
+        The x86 rules follow `python -m bench batch --filter paths`, and NEON's follow instruction counts.
+        """
+        if not self.applies(layout):
             return False
-        return self != NEON or word_bits(layout) in (16, 32)
+        if bits := word_bits(layout):
+            return self in (AVX512, AVX2) or (self == NEON and bits < 64)
+        # 32-bit multiplies need eight lanes to beat 64-bit ones, and do not beat a scalar fold even then.
+        return self == IFMA or (self == AVX512 and layout.montgomery and layout.limbs > 1)
 
     def favoured_for_packs(self, layout: Layout) -> bool:
-        return self.takes_limbs(layout) and self in _FIRST_CHOICES
+        """Scalar code must take each pack apart, so here every unit wins."""
+        return self.takes_limbs(layout) and self in (IFMA, AVX512, AVX2, NEON)
 
 
 def word_bits(layout: Layout) -> int | None:
@@ -56,7 +63,6 @@ IFMA = Path("ifma", ("ifma",), 512, 32, FUSED_BITS)
 AVX512 = Path("avx512", ("avx512",), 512, 32)
 AVX2 = Path("avx2", ("avx2",), 256, 16)
 NEON = Path("neon", ("neon",), 128, 32)
-_FIRST_CHOICES = (IFMA, AVX512, AVX2, NEON)
 _UNITS = (
     IFMA,
     replace(IFMA, name="ifma256", width=256),

@@ -24,7 +24,8 @@ from mcldsl.dsl import (
     zext,
 )
 
-from ..add import reduce_once
+from ..add import fp_add, fp_neg, fp_sub, reduce_once
+from ..contract import ELEMENT
 from ..layout import Layout
 from ..moves import copy
 from .arrays import PACK, PACKS, Elements, Packs
@@ -34,6 +35,10 @@ if TYPE_CHECKING:
 
 # A batch inversion keeps running products on the stack, and inverts once for each roomful.
 INVERSION_ROOM_BITS = 8 * 32768
+
+# On a few limbs, these take no longer than a call does.
+_SUMS: dict[str, Callable[..., Value]] = {"add": fp_add, "sub": fp_sub, "neg": fp_neg}
+_MOST_INLINED = 6
 
 
 def in_pieces(n: Value, size: int, step: Callable[[Value, Value], object]) -> None:
@@ -164,15 +169,22 @@ class Serial:
     ) -> None:
         def step(i: Value) -> None:
             with self._result(z, i, linear) as result:
-                self.code.call(name, result, *operands(i))
+                self._apply(name, result, *operands(i))
 
         loop(n * self.items.group, step)
 
     def _total(self, z: Value, n: Value, term: Callable[[Value], Value]) -> None:
         code = self.code
         total = self._copy(code.constant("zero", 0), code.temporary())
-        loop(n, lambda i: code.call("add", total, total, term(i)))
+        loop(n, lambda i: self._apply("add", total, total, term(i)))
         self._copy(self._convert(total, 1), z)
+
+    def _apply(self, name: str, z: Value, *operands: Value) -> None:
+        f = self.layout
+        if name in _SUMS and f.limbs <= _MOST_INLINED:
+            ELEMENT.write(f, _SUMS[name](*(ELEMENT.read(f, x) for x in operands), f.p), z)
+        else:
+            self.code.call(name, z, *operands)
 
     def _copy(self, source: Value, target: Value) -> Value:
         copy(self.code, target, source)

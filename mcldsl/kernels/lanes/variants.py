@@ -12,7 +12,7 @@ from ..contract import Variant
 from ..layout import Layout
 from .arrays import PACK, Elements
 from .parallel import Parallel
-from .paths import PATHS, Path, word_bits
+from .paths import PATHS, Path
 from .serial import Serial
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def variants(operation: str, method: str, items: Elements, *given: Elements) -> 
     def favoured(path: Path, f: Layout) -> bool:
         if items.group == PACK:
             return path.favoured_for_packs(f)
-        # A sum is so quick that it cannot pay for turning elements into limbs.
-        return path.favoured(f) and (method not in _WITHOUT_PRODUCTS or word_bits(f) is not None)
+        # A sum is so quick that it cannot pay for transposing elements.
+        return path.favoured(f) and (method not in _WITHOUT_PRODUCTS or f.limbs == 1)
 
     yield Variant(
         operation, "scalar", functools.partial(kernel, None), on_memory=True, applies=serves, rank=1
