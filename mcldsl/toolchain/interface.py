@@ -32,6 +32,11 @@ class Parameter:
     count: int | str | None = None
     public: bool = False
 
+    @property
+    def bits(self) -> int | None:
+        """The width of `type`, if it is an integer."""
+        return _width(self.type)
+
     def declaration(self) -> str:
         type = f"const {self.type}" if self.const else self.type
         if self.count is not None:
@@ -149,8 +154,8 @@ def _prototype(library: Library, function: Routine, versions: Mapping[str, Versi
         return Parameter(name, type, node.type.pointer, const, declared.count, declared.public)
 
     result = function.result
-    counts = function.param_names if isinstance(function, CallbackType) else library.macros
     taken = library.macros.keys() | library.structs.keys()
+    counts = {*function.param_names} - taken if isinstance(function, CallbackType) else library.macros
     parameters = (
         parameter(
             f"{name}_" if name in taken else name, node, node.type.pointer and not may_write(function, i)

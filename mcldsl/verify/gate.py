@@ -5,18 +5,37 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..errors import CheckError
-from ..toolchain.interface import Interface
-from .audit import Entry, Param, Report, audit
+from ..toolchain.interface import Interface, Parameter, Prototype
+from .audit import Argument, Entry, Param, Report, audit
 
 _MOST_SHOWN = 5
 
 
 def audit_library(interface: Interface, objects: Sequence[bytes]) -> Report:
+    callbacks = {callback.name: _arguments(callback) for callback in interface.callbacks}
     entries = [
-        Entry(function.name, tuple(Param(p.pointer, p.public) for p in function.parameters), function.vartime)
+        Entry(
+            function.name,
+            tuple(Param(p.pointer, p.public, callbacks.get(p.type)) for p in function.parameters),
+            function.vartime,
+            function.declassified,
+        )
         for function in interface.functions
     ]
     return audit(objects, entries)
+
+
+def _arguments(callback: Prototype) -> tuple[Argument, ...]:
+    names = [parameter.name for parameter in callback.parameters]
+
+    def argument(p: Parameter) -> Argument:
+        size, length = None, None
+        if p.count is not None and p.bits is not None:
+            items, length = (1, names.index(p.count)) if isinstance(p.count, str) else (p.count, None)
+            size = items * p.bits // 8
+        return Argument(p.pointer, p.public, p.const, size, length)
+
+    return tuple(map(argument, callback.parameters))
 
 
 def require_clean(name: str, interface: Interface, objects: Sequence[bytes]) -> None:

@@ -6,8 +6,9 @@ from importlib import import_module
 from mcldsl.verify.audit.analysis import Analysis
 from mcldsl.verify.audit.elf import Image
 from mcldsl.verify.audit.graph import reachable
-from mcldsl.verify.audit.program import Program
+from mcldsl.verify.audit.program import Block, Program
 from mcldsl.verify.audit.report import (
+    Argument,
     Entry,
     EntryReport,
     Finding,
@@ -18,7 +19,10 @@ from mcldsl.verify.audit.report import (
 )
 from mcldsl.verify.audit.steps import Machine
 
-__all__ = ["Entry", "EntryReport", "Finding", "Param", "Reason", "Report", "UnsupportedObjectError", "audit"]
+__all__ = [
+    "Argument", "Entry", "EntryReport", "Finding", "Param", "Reason", "Report", "UnsupportedObjectError",
+    "audit",
+]  # fmt: skip
 
 _MODULES = {"x86_64": "x86", "aarch64": "aarch64", "riscv64": "riscv"}  # only the one needed is imported
 
@@ -36,10 +40,19 @@ def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
     for entry in entries:
         first = program.entry(image.function(entry.symbol))
         blocks = reachable(first)
-        findings = {block.finding(block.fault) for block in blocks if block.fault is not None}
+        findings = {block.finding(fault) for block in blocks if (fault := _fault(block, entry))}
         if not entry.vartime:
             findings |= analysis.findings(first, entry.params)
         functions = tuple(dict.fromkeys(block.function.name for block in blocks))
         ordered = sorted(findings, key=lambda found: (found.function, found.offset, found.reason.name))
         reports.append(EntryReport(entry, functions, tuple(ordered)))
     return Report(machine.name, tuple(reports), program.instructions)
+
+
+def _fault(block: Block, entry: Entry) -> Reason | None:
+    """What is wrong with reaching a block at all."""
+    if block.calls_back and all(param.callback is None for param in entry.params):
+        return Reason.INDIRECT
+    if block.declassifies is not None and block.declassifies not in entry.declassified:
+        return Reason.DECLASSIFIED
+    return block.fault

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mcldsl.verify.audit.arithmetic import Arithmetic
+from mcldsl.verify.audit.callbacks import call_back
 from mcldsl.verify.audit.calls import Call, Context, Summary
 from mcldsl.verify.audit.graph import Loop, Usages, schedule
 from mcldsl.verify.audit.loops import settle
@@ -67,10 +68,12 @@ def _declared(machine: Machine, params: Sequence[Param], inputs: int) -> Context
     locations: list[Location] = [register.whole for register in machine.arguments]
     locations += [Slot(offset, 8) for offset in range(0, stack_bytes, 8)]
     secret, secret_stack = machine.cells, (1 << stack_bytes) - 1
-    numbers, pointers = [], []
+    numbers, pointers, callbacks = [], [], []
     for location, param in zip(locations, params, strict=False):
         if isinstance(location, int) and not location & inputs:
             continue
+        if param.callback is not None:
+            callbacks.append((location, param.callback))
         if param.pointer:
             pointers.append((location, param.public))
         elif param.public:
@@ -81,7 +84,9 @@ def _declared(machine: Machine, params: Sequence[Param], inputs: int) -> Context
             secret &= ~location
         else:
             secret_stack &= ~(0xFF << stack_bytes - location.offset - 8)
-    return Context(secret, stack_bytes, secret_stack, frozenset(numbers), frozenset(pointers))
+    return Context(
+        secret, stack_bytes, secret_stack, frozenset(numbers), frozenset(pointers), frozenset(callbacks)
+    )
 
 
 class Run:
@@ -94,6 +99,7 @@ class Run:
         self._saved = {register: Saved().value for register in machine.saved}
         self._return_address = Saved().value
         self._start = self._first_state(context)
+        self._callbacks = [(summary.parameters[at].value, arguments) for at, arguments in context.callbacks]
         watched = {symbol for symbol in summary.parameters.values() if isinstance(symbol, Region)}
         self._arithmetic = Arithmetic(machine.flags, machine.stack_pointer)
         self._memory = Memory(machine, self._arithmetic, set() if exported else watched, self._report)
@@ -206,7 +212,13 @@ class Run:
             self._jump(pending, block, taken)
             self._send(pending, block.following, not_taken)
         elif block.callee is not None:
-            self._send(pending, block.following, self._call(block.callee, state))
+            returned = self._call(block.callee, state)
+            if returned is not None and block.declassifies is not None:
+                returned.secret &= ~self._machine.result.cells
+                returned.known &= ~self._machine.result.cells
+            self._send(pending, block.following, returned)
+        elif block.calls_back:
+            self._send(pending, block.following, self._call_back(state))
         elif transfer.kind is Kind.RETURN:
             self._return(state)
 
@@ -257,18 +269,37 @@ class Run:
 
     def _call(self, callee: Block, state: State) -> State | None:
         analysis = self._analysis
-        stack = self._memory.stack_offset(state)
-        if stack is None or stack[0] != stack[1] or stack[0] > 0:
-            self._report(Reason.STACK)
+        stack = self._stack_at_call(state)
+        if stack is None:
             return None
         if callee in analysis.active or len(analysis.active) > _MAX_CALL_DEPTH:
             self._report(Reason.RECURSION if callee in analysis.active else Reason.TOO_COMPLEX)
             return None
-        call = Call(self._machine, self._memory, state, analysis.usages.of(callee), stack[0])
+        call = Call(self._machine, self._memory, state, analysis.usages.of(callee), stack)
         summary = call.choose_summary(lambda context: analysis.summary(callee, context))
         self._summary.findings |= summary.findings
         call.apply(summary)
         return state if summary.returns else None
+
+    def _call_back(self, state: State) -> State | None:
+        """The target must be one of the entry's callback parameters, exactly as it came."""
+        link, stack = self._machine.link, self._stack_at_call(state)
+        target = None if state.secret & link.cells else state.peek(link)
+        arguments = next((arguments for value, arguments in self._callbacks if value == target), None)
+        if arguments is None:
+            self._report(Reason.INDIRECT)
+        if arguments is None or stack is None:
+            return None
+        for reason in call_back(self._machine, self._memory, state, arguments, stack):
+            self._report(reason)
+        return state
+
+    def _stack_at_call(self, state: State) -> int | None:
+        stack = self._memory.stack_offset(state)
+        if stack is None or stack[0] != stack[1] or stack[0] > 0:
+            self._report(Reason.STACK)
+            return None
+        return stack[0]
 
     def _return(self, state: State) -> None:
         machine = self._machine

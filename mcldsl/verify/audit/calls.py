@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mcldsl.verify.audit.graph import Usage
 from mcldsl.verify.audit.memory import Extents, Memory
-from mcldsl.verify.audit.report import Finding
+from mcldsl.verify.audit.report import Argument, Finding
 from mcldsl.verify.audit.state import Location, Slot, State
 from mcldsl.verify.audit.steps import Machine
 from mcldsl.verify.audit.values import FAR, FRAME, NOWHERE, Linear, Region, Shape, Span, Symbol, fresh
@@ -22,6 +22,7 @@ class Context(NamedTuple):
     secret_stack: int
     numbers: frozenset[tuple[Location, Shape]]
     pointers: frozenset[tuple[Location, bool]]
+    callbacks: frozenset[tuple[Location, tuple[Argument, ...]]] = frozenset()  # only a caller in C gives any
 
 
 @dataclass

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from mcldsl.verify.audit.callbacks import clobbered
 from mcldsl.verify.audit.program import Block
 from mcldsl.verify.audit.steps import Flow, Guard, Kind, Load, Machine, cells_of
 
@@ -134,6 +135,9 @@ class Usages:
                 reads |= (step.address.cells | cells_of(*step.lanes)) & ~replaced
         if block.transfer is not None:
             reads |= block.transfer.reads & ~replaced
+        if block.calls_back:
+            reads |= cells_of(*self._machine.arguments) & ~replaced
+            replaced |= clobbered(self._machine)
         if block.callee is not None:
             callee = self._of_functions.get(block.callee, Usage(0, self._machine.cells))  # or it recurses
             reads |= callee.inputs & ~replaced

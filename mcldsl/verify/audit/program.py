@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import capstone
 
+from mcldsl.dsl.claims import DECLASSIFIER
 from mcldsl.verify.audit.elf import FunctionSymbol, Place, Relocation
 from mcldsl.verify.audit.report import Finding, Reason
 from mcldsl.verify.audit.steps import Kind, Link, Machine, Step, Transfer, UnknownInstructionError
@@ -36,6 +37,17 @@ class Block:
     @property
     def callee(self) -> Block | None:
         return self.target if self.transfer and self.transfer.kind is Kind.CALL else None
+
+    @property
+    def calls_back(self) -> bool:
+        return self.transfer is not None and self.transfer.kind is Kind.CALLBACK
+
+    @property
+    def declassifies(self) -> str | None:
+        """The name of the value that its call makes public."""
+        if self.callee is None or not self.callee.function.name.startswith(DECLASSIFIER):
+            return None
+        return self.callee.function.name.split(".")[1]
 
     @property
     def successors(self) -> list[Block]:
@@ -108,7 +120,7 @@ class Program:
         for index, effect in enumerate(effects):
             if not isinstance(effect, Transfer):
                 continue
-            if effect.kind is Kind.INDIRECT and index and index - 1 not in linked:
+            if effect.kind in (Kind.INDIRECT, Kind.CALLBACK) and index and index - 1 not in linked:
                 fused = self.machine.fuse(instructions[index - 1][2:], instructions[index][2:])
                 if fused is not None:
                     effects[index - 1] = self._translate(instructions[index - 1], section.region.value)
@@ -201,7 +213,7 @@ def _finish(block: Block, following: Block | None) -> None:
         block.steps += last.steps
         if last.kind is Kind.INDIRECT:
             block.fault = Reason.INDIRECT
-        if last.kind not in (Kind.BRANCH, Kind.CALL):
+        if last.kind not in (Kind.BRANCH, Kind.CALL, Kind.CALLBACK):
             return
     block.following = following
     if following is None:

@@ -11,20 +11,42 @@ class UnsupportedObjectError(InputError):
 
 
 @dataclass(frozen=True)
-class Param:
-    """A parameter of at most 64 bits. A pointer's address is always public; `public` speaks of its data."""
+class Argument:
+    """What a callback takes. Through a pointer it uses `size` bytes, times the argument at index `length`.
+
+    With no size it may use everything from that address on.
+    """
 
     pointer: bool
     public: bool
+    const: bool = False
+    size: int | None = None
+    length: int | None = None
+
+
+@dataclass(frozen=True)
+class Param:
+    """A parameter of at most 64 bits. A pointer's address is always public; `public` speaks of its data.
+
+    A pointer to a function that may be called has its arguments in `callback`.
+    """
+
+    pointer: bool
+    public: bool
+    callback: tuple[Argument, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An exported function. Of a `vartime` one, the audit asks only that it knows all the code."""
+    """An exported function. Of a `vartime` one, the audit asks only that it knows all the code.
+
+    For each name in `declassified` it may call a function `declassified.NAME`, whose result is public.
+    """
 
     symbol: str
     params: tuple[Param, ...]
     vartime: bool = False
+    declassified: tuple[str, ...] = ()
 
 
 class Reason(Enum):
@@ -34,6 +56,8 @@ class Reason(Enum):
     DIVISION = "a secret reaches a division or a square root"
     COUNT = "a secret is a repeat count"
     PUBLIC_STORE = "a secret is stored in public memory"
+    PUBLIC_ARGUMENT = "a secret is given to a callback as public"
+    DECLASSIFIED = "the manifest does not say that this value is declassified"
     OUTSIDE = "control leaves the library's known code"
     INDIRECT = "the target of a jump or call is computed"
     UNKNOWN = "the audit does not know this instruction"

@@ -198,6 +198,8 @@ def _transfer(mnemonic: str, names: list[str], is_linked: bool) -> Transfer:
         return Transfer(Kind.JUMP if mnemonic == "j" else Kind.CALL, _number(names[0]))
     if mnemonic == "ret" or (mnemonic == "jr" and names == ["ra"] and not is_linked):
         return Transfer(Kind.RETURN)
+    if mnemonic == "jalr" and len(names) == 1 and names[0] in REGISTERS and not is_linked:
+        return Transfer(Kind.CALLBACK, steps=_arithmetic("mv", ARITHMETIC["mv"], ["ra", names[0]]))
     if mnemonic in ("jr", "jalr"):
         if not is_linked or len(names) != 1:
             return Transfer(Kind.INDIRECT)
@@ -237,6 +239,7 @@ MACHINE = Machine(
     link=REGISTERS["ra"],
     pushes_link=False,
     arguments=_named("a{0,1,2,3,4,5,6,7}"),
+    result=REGISTERS["a0"],
     results=cells_of(*_named("{,f}a{0,1}")),
     fuse=fuse,
     saved=_named("{,f}s{0,1,2,3,4,5,6,7,8,9,10,11}"),

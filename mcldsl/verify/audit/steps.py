@@ -116,6 +116,7 @@ class Kind(Enum):
     CALL = auto()
     RETURN = auto()
     INDIRECT = auto()
+    CALLBACK = auto()  # a call to a computed address, which its steps put in the link register
     TRAP = auto()
 
 
@@ -159,6 +160,7 @@ class Machine:
     link: Reg  # holds the return address at a return
     pushes_link: bool
     arguments: tuple[Reg, ...]
+    result: Reg
     results: int
     saved: tuple[Reg, ...]
     red_zone: int = 0

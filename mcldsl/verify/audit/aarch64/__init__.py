@@ -109,7 +109,10 @@ def _comparison(value: Expr, bits: int) -> Comparison:
 def _transfer(mnemonic: str, parts: list[str]) -> Transfer:
     if mnemonic in ("ret", "retaa", "retab") and parts == [""]:
         return Transfer(Kind.RETURN)
-    if mnemonic in ("br", "blr"):
+    if mnemonic == "blr":
+        callee, link = parse(parts[0]), GENERAL[30]
+        return Transfer(Kind.CALLBACK, steps=(Flow(callee.cells, link.cells, dest=link, value=callee.value),))
+    if mnemonic == "br":
         return Transfer(Kind.INDIRECT)
     if mnemonic in ("brk", "udf"):
         return Transfer(Kind.TRAP)
@@ -151,6 +154,7 @@ MACHINE = Machine(
     link=GENERAL[30],
     pushes_link=False,
     arguments=GENERAL[:8],
+    result=GENERAL[0],
     results=cells_of(*GENERAL[:8], *(lane for lanes in VECTORS[:8] for lane in lanes)),
     saved=(*GENERAL[19:30], *(lanes[0] for lanes in VECTORS[8:16])),
 )

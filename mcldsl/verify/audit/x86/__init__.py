@@ -70,6 +70,8 @@ def _transfer(mnemonic: str, text: str) -> Transfer:
         return Transfer(Kind.TRAP)
     if mnemonic not in ("call", "jmp") and mnemonic[1:] not in CONDITIONS:
         raise UnknownInstructionError
+    if mnemonic == "call" and not text[0].isdigit() and "rip" not in text:
+        return Transfer(Kind.CALLBACK, steps=scalar.fetch_target(parse(text, None)))
     if not text[0].isdigit():
         return Transfer(Kind.INDIRECT)
     if mnemonic in ("call", "jmp"):
@@ -91,6 +93,7 @@ MACHINE = Machine(
     link=TEMPORARY,
     pushes_link=True,
     arguments=(RDI, RSI, RDX, RCX, GENERAL[8], GENERAL[9]),
+    result=RAX,
     results=cells_of(RAX, RDX, RCX, *VECTORS[0], *VECTORS[1], *VECTORS[2], *VECTORS[3]),
     saved=(RBX, RBP, *GENERAL[12:]),
     red_zone=128,

@@ -198,6 +198,14 @@ _DOWN, _UP = (_assignment(RSP, RSP.cells, ("add", RSP, change)) for change in (-
 POP_RETURN_ADDRESS = (Load(_TOP, (TEMPORARY,), 8), _UP)
 
 
+def fetch_target(operand: Operand) -> Steps:
+    if operand.size != 8:
+        raise UnknownInstructionError
+    if operand.address is not None:
+        return (Load(operand.address, (TEMPORARY,), 8),)
+    return (Flow(operand.lanes[0].cells, TEMPORARY.cells, dest=TEMPORARY, value=operand.lanes[0]),)
+
+
 def _push_or_pop(mnemonic: str, operands: Operands) -> Steps:
     (operand,) = operands
     if operand.size not in (0, 8) or operand.cells == RSP.cells:
