@@ -1,5 +1,7 @@
 """Checks of operations on arrays against gmpy2, with the layouts worked out from their public rules."""
 
+import ctypes
+import mmap
 import random
 
 import gmpy2
@@ -10,6 +12,7 @@ from mcldsl.kernels.field import FieldCode
 
 from .fields import factor_of
 from .operands import operand, pairs, runs_of_bits
+from .runners import InProcess
 
 BATCHES = [
     *(f"{name}_batch" for name in ("add", "sub", "neg", "mul", "sqr", "inv", "scale", "offset", "pow")),
@@ -154,3 +157,32 @@ def variants_on_their_units(layout, operations, keep):
         for operation in operations
     }
     return code.library, names
+
+
+class BeforeGuardPages(InProcess):
+    """Runs on this CPU, with each buffer ending where an inaccessible page begins, so an overrun is a crash."""
+
+    def run(self, calls):
+        return [self._guarded(name, args) for name, args in calls]
+
+    def _guarded(self, name, args):
+        ffi, function = self.library.ffi, getattr(self.library, name)
+        arrays = {id(arg): arg for arg in args if isinstance(arg, bytearray)}
+        views = {key: _before_a_guard_page(array) for key, array in arrays.items()}
+        passed = [
+            ffi.cast(type, ffi.from_buffer(views[id(arg)]) if id(arg) in views else arg)
+            for type, arg in zip(ffi.typeof(function).args, args, strict=True)
+        ]
+        result = function(*passed)
+        for key, array in arrays.items():
+            array[:] = views[key]
+        return result
+
+
+def _before_a_guard_page(content):
+    end = -(-len(content) // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, end + mmap.PAGESIZE)
+    memory[end - len(content) : end] = content
+    guard = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(memory, end)))
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return memoryview(memory)[end - len(content) : end]
