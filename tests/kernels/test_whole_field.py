@@ -9,7 +9,7 @@ from mcldsl.api import field_code
 from mcldsl.errors import InputError
 from mcldsl.kernels import catalogue
 from mcldsl.toolchain.archive import read_archive
-from mcldsl.verify.audit import Entry, Param, audit
+from mcldsl.verify.gate import audit_library
 from tests.support import paths
 from tests.support.field_oracle import FOR_RINGS, OPERATIONS, SIGNATURES, Oracle, check
 from tests.support.fields import every_variant, layout_of
@@ -184,10 +184,6 @@ def test_a_ring_leaves_out_what_needs_a_prime():
 def test_no_secret_reaches_a_branch_or_an_address(modulus, path):
     layout = layout_of(modulus)
     built = path.build(every_variant(layout, operations_of(layout))[0])
-    entries = [
-        Entry(function.name, tuple(Param(p.pointer, p.public) for p in function.parameters))
-        for function in built.manifest.interface.functions
-    ]
-    report = audit(read_archive(built.files[built.manifest.archive]), entries)
+    report = audit_library(built.manifest.interface, read_archive(built.files[built.manifest.archive]))
     assert len(report.entries) >= len(FOR_RINGS)
     assert [str(finding) for entry in report.entries for finding in entry.findings] == []
