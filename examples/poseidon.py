@@ -15,7 +15,7 @@ WIDTH, FULL_ROUNDS, PARTIAL_ROUNDS = 3, 8, 57
 
 
 def _grain() -> Iterator[int]:
-    """Integers as long as p, from the self-shrinking shift register that Poseidon derives its constants with."""
+    """Integers as long as p, from the self-shrinking shift register that gives Poseidon its constants."""
     seed = f"01{0:04b}{F.bits:012b}{WIDTH:012b}{FULL_ROUNDS:010b}{PARTIAL_ROUNDS:010b}" + "1" * 30
 
     def register(state: int) -> Iterator[int]:

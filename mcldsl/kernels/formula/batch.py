@@ -81,31 +81,37 @@ def worthwhile_paths(layout: Layout, program: Program) -> list[Path]:
 
 
 def in_lanes(code: FieldCode, path: Path, program: Program, arrays: Sequence[Array], n: Value) -> None:
-    layout, lanes = code.layout, lane_count(code.layout, path)
-
     def blocks(*args: Value) -> None:
         *pointers, count = args
         own = [array._replace(pointer=pointer) for array, pointer in zip(arrays, pointers, strict=True)]
-        arithmetic = LaneArithmetic(code, path, fits_registers(code, program))
-        field = arithmetic.field
+        in_whole_vectors(code, path, program, own, count)
 
-        def taken(leaf: _Leaf) -> Held:
-            if isinstance(leaf.items, _Scalars):
-                return leaf.first
-            value = field.load(*leaf)
-            return value.held if isinstance(value.held, Value) else arithmetic.kept(value, arithmetic.room)
+    key = (f"{path.name}_formula_blocks", program, tuple(array[1:] for array in arrays))
+    in_blocks(code, key, lane_count(code.layout, path), arrays, n, blocks)
 
-        def block(i: Value) -> None:
-            results = [arithmetic.room() for _ in program.outputs]
-            inputs = [taken(leaf) for leaf in _leaves(layout, own, i * lanes, written=False)]
-            translate(arithmetic, program, results, inputs)
-            for result, leaf in zip(results, _leaves(layout, own, i * lanes, written=True), strict=True):
-                field.store(field.get(result), *leaf)
 
-        loop(count, block)
+def in_whole_vectors(
+    code: FieldCode, path: Path, program: Program, arrays: Sequence[Array], count: Value
+) -> None:
+    arithmetic = LaneArithmetic(code, path, fits_registers(code, program))
+    field = arithmetic.field
 
-    shapes = tuple(array[1:] for array in arrays)
-    in_blocks(code, (f"{path.name}_formula_blocks", program, shapes), lanes, arrays, n, blocks)
+    def taken(leaf: _Leaf) -> Held:
+        if isinstance(leaf.items, _Scalars):
+            return leaf.first
+        value = field.load(*leaf)
+        return value.held if isinstance(value.held, Value) else arithmetic.kept(value, arithmetic.room)
+
+    def block(i: Value) -> None:
+        results = [arithmetic.room() for _ in program.outputs]
+        inputs = [taken(leaf) for leaf in _leaves(code.layout, arrays, i * field.lanes, written=False)]
+        translate(arithmetic, program, results, inputs)
+        for result, leaf in zip(
+            results, _leaves(code.layout, arrays, i * field.lanes, written=True), strict=True
+        ):
+            field.store(field.get(result), *leaf)
+
+    loop(count, block)
 
 
 def one_by_one(code: FieldCode, program: Program, arrays: Sequence[Array], n: Value) -> None:

@@ -130,6 +130,6 @@ def contracts(formula: Formula) -> tuple[Operation, Operation]:
             (*(param._replace(kind=Batch(param.kind)) for param in params), N),
             f"{equation}, for each of the n",
             many,
-            aliasing="An output may be the same array as an input of its size, but must not overlap one otherwise.",
+            aliasing="An output may be the same array as an input of its size. No other overlap is allowed.",
         ),
     )

@@ -59,15 +59,15 @@ class Formula:
     def _flatten(self, argument: Argument, value: Any, sizes: Sequence[int], row: list[Any]) -> None:
         if argument.bits or not (sizes or nesting.is_sequence(value)):
             row.append(value)
-        elif sizes and hasattr(value, "__len__") and hasattr(value, "__iter__") and len(value) == sizes[0]:
+        elif sizes and _is_row(value) and len(value) == sizes[0]:
             for item in value:
                 self._flatten(argument, item, sizes[1:], row)
         else:
             wanted = nesting.describe(nesting.rectangle(argument.sizes))
-            given = f"length {len(value)}" if hasattr(value, "__len__") else "no length"
+            given = f" of length {len(value)}" if _is_row(value) else ""
             raise wrong_type(
                 f"the argument {argument.name} of {self.name} is {wanted}, "
-                f"but it got a {type(value).__name__} of {given}"
+                f"but it got {type(value).__name__}{given}"
             )
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
@@ -75,7 +75,8 @@ class Formula:
         trace = current()
         if trace.modulus != self.modulus:
             raise wrong_type(
-                f"{self.name} is mod {self.modulus.describe()}, but its caller is mod {trace.modulus.describe()}"
+                f"{self.name} is mod {self.modulus.describe()}, "
+                f"but its caller is mod {trace.modulus.describe()}"
             )
         inputs = []
         for step, leaf in zip(self.program.inputs, self.flat(args, keywords), strict=True):
@@ -90,6 +91,12 @@ class Formula:
             call = trace.builder.add("call", *inputs, attr=self.program)
             outputs = [trace.builder.add("result", call, attr=k) for k in range(len(self.program.outputs))]
         return nesting.filled(self.results, (trace.wrap(TracedElement, output) for output in outputs), Row)
+
+
+def _is_row(value: Any) -> bool:
+    """Where a shape asks for a sequence, an array of the field's or of NumPy's is one too."""
+    is_array = getattr(value, "ndim", 0) > 0 or (hasattr(value, "field") and hasattr(value, "__len__"))
+    return is_array or nesting.is_sequence(value)
 
 
 def trace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,51 +37,42 @@ def evaluate(program: Program, layout: Layout, inputs: Sequence[int]) -> list[in
 
 def _value(step: Step, layout: Layout, operands: list[Any]) -> Any:
     p = layout.p
-    match step.op, *operands:
-        case (("constant" | "truth" | "number" | "table"),):
+    x, y = [*operands, 0, 0][:2]
+    match step.op:
+        case "constant" | "truth" | "number" | "table":
             return step.attr
-        case "add", x, y:
-            return (x + y) % p
-        case "sub", x, y:
-            return (x - y) % p
-        case "neg", x:
-            return -x % p
-        case "mul", x, y:
-            return x * y % p
-        case "pow", x:
-            return pow(x, step.attr, p)
-        case "inv", x:
-            return models.inverse(layout, x)
-        case "sqrt", x:
-            return models.sqrt(layout, x)[0]
-        case "is_square", x:
-            return models.is_square(layout, x)
-        case "select", condition, x, y:
-            return x if condition else y
-        case (("equal" | "same"), x, y):
-            return int(x == y)
-        case "less", x, y:
-            return int(x < y)
-        case "and", x, y:
-            return x & y
-        case "or", x, y:
-            return x | y
-        case "xor", x, y:
-            return x ^ y
-        case "not", x:
-            return 1 - x
-        case "integer", x:
-            return x
-        case "bit", x, index:
-            return x >> index & 1
-        case "gather", *_:
-            return operands
-        case "lookup", row, index:
-            return row[index]
-        case "result", row:
-            return row[step.attr]
-        case "call", *_:
-            return evaluate(step.attr, layout, operands)
-        case "sum", *_:
+        case "add" | "sub" | "neg" | "mul":
+            return getattr(operator, step.op)(*operands) % p
+        case "sum":
             return step.attr.model(operands) % p
+        case "pow":
+            return pow(x, step.attr, p)
+        case "inv":
+            return models.inverse(layout, x)
+        case "sqrt":
+            return models.sqrt(layout, x)[0]
+        case "is_square":
+            return models.is_square(layout, x)
+        case "select":
+            return operands[1 if x else 2]
+        case "equal" | "same":
+            return int(x == y)
+        case "less":
+            return int(x < y)
+        case "and" | "or" | "xor":
+            return getattr(operator, f"__{step.op}__")(x, y)
+        case "not":
+            return 1 - x
+        case "integer":
+            return x
+        case "bit":
+            return x >> y & 1
+        case "gather":
+            return operands
+        case "lookup":
+            return x[y]
+        case "result":
+            return x[step.attr]
+        case "call":
+            return evaluate(step.attr, layout, operands)
     return index_value(step, *operands)

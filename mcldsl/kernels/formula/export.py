@@ -21,7 +21,7 @@ from .misuse import misuse, wrong_type
 from .scalar import ScalarArithmetic
 from .translation import translate
 
-_OTHER_BUILT_INS = ("backend", "t")
+_OTHER_BUILT_INS = ("backend", "batch_backend", "t", "wide_t", "ext2_t", "packed_t")
 
 
 def export(code: FieldCode, formula: Formula) -> tuple[Dispatch, Dispatch]:

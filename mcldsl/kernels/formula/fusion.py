@@ -67,7 +67,7 @@ class _Fusion:
         return small_multiple(self.program.steps, step, self.p, self.limits.weight)
 
     def _only_summed(self, at: int) -> bool:
-        """Whether a value can wait for its one user. It must not wait into a loop, to be made on each pass."""
+        """Whether a value can wait for its one user. In a loop it would be made on each pass."""
         program, (user, *others) = self.program, self.program.users[at]
         if others or user == len(program.steps) or program.enclosing[user] != program.enclosing[at]:
             return False
@@ -84,7 +84,7 @@ class _Fusion:
     def _combined(self, parts: list[tuple[int, int]]) -> Form:
         total: Form = defaultdict(int)
         for at, factor in parts:
-            form = self.pending.pop(at) if at in self.pending else {(self.moved[at],): 1}
+            form: Form = self.pending.pop(at) if at in self.pending else {(self.moved[at],): 1}
             if abs(factor) > 1 and abs(factor) * sum(map(abs, form.values())) > self.limits.weight:
                 form = {(self._emit(form),): 1}
             for term, weight in form.items():

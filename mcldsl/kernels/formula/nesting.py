@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+_TEXT = (str, bytes, bytearray, memoryview)
 Pattern = Any  # None for one leaf, or a list or a tuple of patterns
 
 
 def is_sequence(value: object) -> bool:
     """Whether a value nests others. An array of a field does not: it stands for one leaf, many times over."""
-    text = isinstance(value, str | bytes | bytearray | memoryview)
-    return isinstance(value, Sequence) and not text and not hasattr(value, "field")
+    if value is None or isinstance(value, (list, tuple)):
+        return value is not None
+    return not hasattr(value, "field") and isinstance(value, Sequence) and not isinstance(value, _TEXT)
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -37,6 +39,13 @@ def filled(pattern: Pattern, row: Iterable[Any], make_list: Callable[[list[Any]]
         return getattr(part, "_make", tuple)(inner) if isinstance(part, tuple) else make_list(inner)
 
     return fill(pattern)
+
+
+def filler(pattern: Pattern) -> Callable[[list[Any]], Any]:
+    """`filled` for one pattern, which is quicker where that is flat."""
+    if type(pattern) in (list, tuple) and all(part is None for part in pattern):
+        return list if type(pattern) is list else tuple
+    return lambda row: filled(pattern, row)
 
 
 def rectangle(sizes: Sequence[int]) -> Pattern:

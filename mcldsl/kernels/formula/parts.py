@@ -89,6 +89,10 @@ class Part:
         return f"{shape}_from{self.takes}_to{self.gives}"
 
     @property
+    def arity(self) -> int:
+        return 1 if self.square else len(self.sum.weights) * (1 + self.sum.products)
+
+    @property
     def built_in(self) -> str | None:
         """The field's own operation that does the same."""
         if (self.takes, self.gives) != (1, 1):
@@ -99,8 +103,7 @@ class Part:
         return names.get(self.sum.weights)
 
     def declaration(self) -> tuple[Operation, Variant]:
-        count = 1 if self.square else len(self.sum.weights) * (1 + self.sum.products)
-        names = [f"x{k}" for k in range(count)]
+        names = [f"x{k}" for k in range(self.arity)]
         factors = names * 2 if self.square else names
         terms = map(" * ".join, zip(factors[::2], factors[1::2], strict=True)) if self.sum.products else names
         equation = " + ".join(f"{w} * {term}" for w, term in zip(self.sum.weights, terms, strict=True))
@@ -142,7 +145,7 @@ class Part:
 
 def _terms(layout: Layout, weights: Sequence[int], operands: Sequence[Value]) -> Value:
     """The sum, plus a multiple of p that keeps it from going below 0."""
-    bits = layout.width + layout.limb
+    bits = layout.width + 2 * layout.limb
     total = Imm(layout.p * sum(-weight for weight in weights if weight < 0), bits)
     for weight, operand in zip(weights, operands, strict=True):
         multiple = _times(zext(operand, bits), abs(weight))
@@ -158,7 +161,7 @@ def _times(x: Value, weight: int) -> Value:
 
 
 def _rounds(layout: Layout, most: int) -> list[rounds.Round]:
-    """The rounds that divide a sum of at most `most` by R, with a last jump only where it costs no subtraction."""
+    """Rounds for a sum of at most `most`, with a last jump only where that costs no subtraction."""
     room = ((layout.ip + 4) << layout.width) + (
         most // layout.p << layout.limb
     ) < 1 << layout.width + layout.limb

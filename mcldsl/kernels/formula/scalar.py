@@ -4,7 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mcldsl.dsl import Dispatch, Value, call, cast, getelementptr, load, select, trunc, zext
+from mcldsl.dsl import (
+    Dispatch,
+    Function,
+    Int,
+    Value,
+    assume,
+    call,
+    cast,
+    getelementptr,
+    load,
+    ret,
+    select,
+    trunc,
+    zext,
+)
 
 from .. import moves
 from ..contract import Operation, Param, Variant, output
@@ -18,9 +32,9 @@ from .parts import Part, element_kind
 from .program import Program, Step
 from .translation import Arithmetic, Operand, Plan, Target
 
-# A short formula on short elements stays in registers, where a call would cost more than the sum that it does.
-_MOST_INLINED_LIMBS = 2
-_MOST_INLINED_WORK = 400  # steps times limbs squared
+# A short formula on short elements stays in registers, since a call would cost more than its sum.
+_MOST_INLINED_LIMBS = {"montgomery": 2, "plain": 4}
+_MOST_INLINED_WORK = 1000  # steps times limbs squared
 _MOST_ADDED_MULTIPLE = 16
 
 
@@ -31,9 +45,8 @@ class ScalarArithmetic(Arithmetic):
         self.code, self.layout = code, code.layout
         self.word_bits, self.words = self.layout.limb, self.layout.limbs
         self.looseness = parts.looseness(self.layout)
-        self.inlines = (
-            self.words <= _MOST_INLINED_LIMBS and program.size * self.words**2 <= _MOST_INLINED_WORK
-        )
+        most_limbs = _MOST_INLINED_LIMBS[self.layout.form]
+        self.inlines = self.words <= most_limbs and program.size * self.words**2 <= _MOST_INLINED_WORK
         self.key = ("formula", self.inlines)
 
     def plan(self, program: Program) -> Plan:
@@ -97,10 +110,18 @@ class ScalarArithmetic(Arithmetic):
         takes = self._multiple(any(operand.loose for operand in operands))
         part, operands = Part(step.attr, square, takes, self._multiple(loose)), operands[square:]
         if self.inlines:
-            return part.value(self.layout, *map(self._held, operands))
+            return call(self.code.shared(part, lambda: self._inlined(part)), *map(self._held, operands))
         function = self.code.function(part.built_in) if part.built_in else self._declared(*part.declaration())
         call(function, result := target(), *(operand.value for operand in operands))
         return result
+
+    def _inlined(self, part: Part) -> Function:
+        """A part is proved once and on its own. In place, each proof would reach back through the formula."""
+        layout = self.layout
+        args = [Int(layout.width) for _ in range(part.arity)]
+        with Function(part.name, Int(layout.width), *args, private=True, inline=True) as function:
+            ret(part.value(layout, *(assume(arg, below=part.takes * layout.p) for arg in args)))
+        return function
 
     def _select(self, condition: Value, yes: Operand, no: Operand, target: Target) -> Value:
         if self.inlines:
@@ -123,10 +144,10 @@ class ScalarArithmetic(Arithmetic):
         return kind.read(self.layout, operand.value) if operand.value.type.pointer else operand.value
 
     def _stored(self, operand: Operand) -> Value:
-        if operand.value.type.pointer:
-            return operand.value
-        self.copy(slot := self.room(), operand)
-        return slot
+        pointer: Value = operand.value
+        if not pointer.type.pointer:
+            self.copy(pointer := self.room(), operand)
+        return pointer
 
 
 def bit_of(scalar: Value, made_by: Step, index: Value) -> Value:

@@ -24,17 +24,26 @@ _TYPES = {
     **dict.fromkeys(("iadd", "isub", "imul"), "iii"),
     **dict.fromkeys(("idiv", "imod"), "ii"),
     **dict.fromkeys(("less", "same"), "iic"),
-    "select": "ceee", "truth": "c", "equal": "eec", "is_square": "ec", "not": "cc",
-    "scalar": "s", "integer": "es", "bit": "sic", "number": "i", "table": "t", "lookup": "tie",
+    "select": "ceee",
+    "truth": "c",
+    "equal": "eec",
+    "is_square": "ec",
+    "not": "cc",
+    "scalar": "s",
+    "integer": "es",
+    "bit": "sic",
+    "number": "i",
+    "table": "t",
+    "lookup": "tie",
 }
 
 
 def to_json(formula: Formula) -> dict[str, Any]:
-    """Each step is a line such as `pow 3 : 0x5`. A call names its program by position; the last is the formula."""
+    """A step is a line such as `pow 3 : 0x5`. A call names a program by position. The last is the formula."""
     programs = formula.program.family()
 
     def line(step: Step) -> str:
-        attr = programs.index(step.attr) if step.op == "call" else step.attr
+        attr: Any = programs.index(step.attr) if step.op == "call" else step.attr
         numbers = () if attr is None else (":", *map(hex, attr if step.op == "table" else (attr,)))
         return " ".join([step.op, *map(str, step.args), *numbers])
 

@@ -17,6 +17,7 @@ from .program import INDEX_LIMIT, Builder, Step, index_range
 
 _current: ContextVar[Trace | None] = ContextVar("mcldsl.formula", default=None)
 _DIGIT = 256  # an index becomes an element through one table for each digit
+_NEEDS_BRACKETS = "& | and ^ combine conditions, and bind tighter than ==: write (a == b) & (c == d)"
 T = TypeVar("T", bound="Traced")
 
 
@@ -98,7 +99,9 @@ class Trace:
     def indexed(self, op: str, *operands: Index, attr: int | None = None) -> Index:
         span = index_range(Step(op, (), attr), [operand.span for operand in operands])
         if max(-span[0], span[-1]) >= INDEX_LIMIT:
-            raise misuse("an index must stay below 2^31: for arithmetic in the field, multiply by F(1) first")
+            raise misuse(
+                "an index must stay below 2^31: for arithmetic in the field, multiply it by F(1) first"
+            )
         index = self.emit(Index, op, *operands, attr=attr)
         index.span = span
         return index
@@ -142,12 +145,18 @@ class Traced:
 
     def __bool__(self) -> NoReturn:
         raise wrong_type(
-            f"{self.described} has no truth while the kernel is traced, so `if`, `while`, `and`, `or` and `not` "
+            f"{self.described} has no truth while the kernel is traced, so `if`, `and`, `or` and `not` "
             "cannot test it: use F.select(c, a, b), and & | ~ to combine conditions"
         )
 
-    def __index__(self) -> NoReturn:
+    def __int__(self) -> NoReturn:
         raise wrong_type(f"{self.described} is no Python integer while the kernel is traced")
+
+    def _in_field_of(self, field: Any) -> TracedElement:
+        """What `field(self)` gives."""
+        trace = current()
+        trace.constant(field.zero)
+        return trace.element(self)
 
     def __repr__(self) -> str:
         return f"<{self.described}>"
@@ -201,6 +210,11 @@ class TracedElement(Traced):
         raise wrong_type("elements have no order: compare them with == or !=")
 
     __le__ = __gt__ = __ge__ = __lt__
+
+    def __and__(self, other: object) -> NoReturn:
+        raise wrong_type(_NEEDS_BRACKETS)
+
+    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
 
     def inverse(self) -> TracedElement:
         """1 / x, or 0 if there is none."""
@@ -270,9 +284,7 @@ class Condition(Traced):
 
     def _with(self, op: str, other: object) -> Condition:
         if isinstance(other, TracedElement | Index):
-            raise wrong_type(
-                "& | and ^ combine conditions, and bind tighter than ==: write (a == b) & (c == d)"
-            )
+            raise wrong_type(_NEEDS_BRACKETS)
         return current().emit(Condition, op, self, current().condition(other))
 
 
@@ -288,6 +300,8 @@ class TracedScalar(Traced):
 
     def __eq__(self, other: object) -> NoReturn:
         raise wrong_type("a scalar offers only its bits, as k.bit(i)")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __and__ = __rshift__ = __getitem__ = __eq__
 
 
 class Index(Traced):

@@ -5,28 +5,48 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from mcldsl.dsl import Value, alloca, cast, getelementptr, loadVec, loop, makeVar, splat, store, trunc, zext
+from mcldsl.dsl import (
+    Imm,
+    Value,
+    alloca,
+    cast,
+    getelementptr,
+    loadVec,
+    loop,
+    makeVar,
+    splat,
+    store,
+    storeN,
+    trunc,
+    zext,
+)
 
 from ..addition_chain import Memory, power_in_memory
 from ..field import FieldCode
+from ..lanes.arrays import ELEMENTS
 from ..lanes.choice import lane_field
 from ..lanes.driver import call_shared
 from ..lanes.field import Calls, Lanes
 from ..lanes.limbs import MOST_UNROLLED, LimbField
 from ..lanes.paths import Path, word_bits
+from ..lanes.radix import LANE_LIMIT
+from ..lanes.serial import Serial
 from .expansion import expanded
 from .fusion import Limits, Sum, fused
 from .program import Builder, Program, Step, rewritten
 from .scalar import bit_of
 from .translation import Arithmetic, Held, Operand, Plan, Target
+from .vector_parts import sum_of_products, sum_of_terms
 
-_MOST_INLINED_SIZE = 1500  # of a program, where an element is one lane
+_MOST_INLINED_SIZES = {16: 1200, 32: 1200, 64: 300}  # of a program, by the lane that holds an element
+_MOST_PRODUCTS = 4
 _MOST_LOOSENESS = 64
 _PRODUCT = Sum((1,), products=True)
 
 
 def fits_registers(code: FieldCode, program: Program) -> bool:
-    return word_bits(code.layout) is not None and program.size <= _MOST_INLINED_SIZE
+    bits = word_bits(code.layout)
+    return bits is not None and program.size <= _MOST_INLINED_SIZES[bits]
 
 
 class LaneArithmetic(Arithmetic):
@@ -40,9 +60,14 @@ class LaneArithmetic(Arithmetic):
         self.field = field = lane_field(code, path, Calls.EVERYTHING)
         self.word_bits, self.words = field.bits, field.size * field.lanes
         self.key = (f"{path.name}_formula", inlines)
-        self.most_loose = field.most_kept
+        self._flags = alloca(field.bits, field.lanes)  # a condition, as 0 or 1 in each lane
+        self.most_loose, self.most_products = field.most_kept, 1
         if isinstance(field, LimbField):
-            self.most_loose = min(math.isqrt(field.montgomery_radix * field.p - 1), _MOST_LOOSENESS * field.p)
+            room = math.isqrt(field.montgomery_radix * field.p // _MOST_PRODUCTS - 1)
+            self.most_loose = max(field.most_kept, min(room, _MOST_LOOSENESS * field.p))
+            if field.size <= MOST_UNROLLED:
+                rows = LANE_LIMIT // (field.r.growth * (field.size + 1))  # one of them is the reduction's
+                self.most_products = max(1, min(rows - 1, _MOST_PRODUCTS))
 
     def anew(self) -> LaneArithmetic:
         return LaneArithmetic(self.code, self.path, self.inlines)
@@ -52,15 +77,12 @@ class LaneArithmetic(Arithmetic):
         if field.size == 1 and modulus.is_prime and field.p > 3:
             program = rewritten(program, self._by_fermat)
         weight = 4 if field.size == 1 else 16 if field.size <= MOST_UNROLLED else 2
-        program = fused(expanded(program, field.p), field.p, Limits(1, min(weight, 4), weight))
-        steps = (*program.steps, Step("output"))
-        loose = {
-            at
-            for at, step in enumerate(program.steps)
-            if step.op == "sum" and step.attr != _PRODUCT
-            if all(steps[user].attr == _PRODUCT for user in program.users[at])
-        }
-        return Plan(program, loose)
+        program = fused(
+            expanded(program, field.p), field.p, Limits(self.most_products, min(weight, 4), weight)
+        )
+        sums = {at: step.attr for at, step in enumerate(program.steps) if step.op == "sum"}
+        products = {at for at, shape in sums.items() if shape.products}
+        return Plan(program, {at for at in sums.keys() - products if products.issuperset(program.users[at])})
 
     def _by_fermat(self, builder: Builder, step: Step) -> int:
         return builder.append(Step("pow", step.args, self.field.p - 2) if step.op == "inv" else step)
@@ -94,8 +116,7 @@ class LaneArithmetic(Arithmetic):
             case "equal":
                 return field.equal(*(self.lanes(*operand) for operand in operands))
             case "select":
-                condition, *arms = operands
-                return self.kept(field.select(condition.value, *(self.lanes(*arm) for arm in arms)), target)
+                return self._select(*(operand.value for operand in operands), target=target)
             case "pow":
                 return self._power(step.attr, operands[0], target)
         return self._in_scalar_code(step.op, self.lanes(*operands[0]), target)
@@ -110,13 +131,9 @@ class LaneArithmetic(Arithmetic):
     def lanes(self, held: Held, loose: bool = False) -> Lanes:
         if isinstance(held, Lanes):
             return held
-        return (
-            Lanes(held, self.most_loose, self.field.one) if loose and self._is_lazy else self.field.get(held)
-        )
-
-    @property
-    def _is_lazy(self) -> bool:
-        return self.most_loose > self.field.most_kept
+        if loose and isinstance(self.field, LimbField):
+            return Lanes(held, self.most_loose, self.field.one)
+        return self.field.get(held)
 
     def kept(self, value: Lanes, target: Target) -> Held:
         if self.inlines:
@@ -145,13 +162,31 @@ class LaneArithmetic(Arithmetic):
         call_shared(self.code, (f"{self.path.name}_formula_{key[0]}", *key[1:], loose), body, room, *operands)
         return room
 
+    def _select(self, condition: Value, *arms: Held, target: Target) -> Held:
+        field = self.field
+        if self.inlines:
+            return field.select(condition, *map(self.lanes, arms))
+
+        def choose(own: LaneArithmetic, flags: Value, *rooms: Value) -> Lanes:
+            return own.field.select(loadVec(flags, field.lanes) != 0, *map(own.lanes, rooms))
+
+        storeN(zext(condition, field.bits), self._flags)
+        return self._result(("select",), choose, [self._flags, *arms], target)
+
     def _sum(self, step: Step, operands: Sequence[Operand], loose: bool, target: Target) -> Held:
-        if step.attr != _PRODUCT:
-            held = [operand.value for operand in operands]
-            return self._result(
-                ("sum", step.attr), lambda own, *xs: own._terms(step.attr, xs), held, target, loose
+        if step.attr == _PRODUCT:
+            return self._product(operands[: len(set(step.args))], target)
+        takes_loose = any(operand.loose for operand in operands)
+
+        def total(own: LaneArithmetic, *held: Held) -> Lanes:
+            values = [own.lanes(x, takes_loose) for x in held]
+            return (sum_of_products if step.attr.products else sum_of_terms)(
+                own.field, step.attr.weights, values
             )
-        return self._product(operands[: len(set(step.args))], target)
+
+        return self._result(
+            ("sum", step.attr, takes_loose), total, [x.value for x in operands], target, loose
+        )
 
     def _product(self, factors: Sequence[Operand], target: Target) -> Held:
         """One factor is a square."""
@@ -165,19 +200,6 @@ class LaneArithmetic(Arithmetic):
             return own.field.mul(values[0], values[-1])
 
         return self._result(("product", len(factors)), product, [factor.value for factor in factors], target)
-
-    def _terms(self, shape: Sum, operands: Sequence[Held]) -> Lanes:
-        field, totals = self.field, dict[bool, Lanes]()
-        for weight, operand in zip(shape.weights, operands, strict=True):
-            term = x = self.lanes(operand)
-            for digit in f"{abs(weight):b}"[1:]:
-                term = field.add(term, term)
-                term = field.add(term, x) if digit == "1" else term
-            positive = weight > 0
-            totals[positive] = field.add(totals[positive], term) if positive in totals else term
-        if False not in totals:
-            return totals[True]
-        return field.sub(totals[True], totals[False]) if True in totals else field.neg(totals[False])
 
     def _power(self, exponent: int, x: Operand, target: Target) -> Value:
         def body(z: Value) -> None:
@@ -207,7 +229,7 @@ class LaneArithmetic(Arithmetic):
         if op == "is_square":
             return self._of_each_lane(lambda i: trunc(code.call(op, code.element(row, i)), 1))
         if op == "inv":
-            code.call("inv_batch", row, row, field.lanes)
+            call_shared(code, ("formula_inverses", field.lanes), self._invert, row)
         else:
             name = "leave" if op == "integer" else op
             loop(field.lanes, lambda i: code.call(name, code.element(row, i), code.element(row, i)))
@@ -215,8 +237,15 @@ class LaneArithmetic(Arithmetic):
             return row
         return self.kept(field.load(row), target)
 
+    def _invert(self, row: Value) -> None:
+        serial, lanes = Serial(self.code, ELEMENTS), self.field.lanes
+        if self.code.layout.modulus.is_prime:
+            serial.inv(row, row, Imm(lanes), most=lanes)
+        else:
+            serial.inv_each(row, row, Imm(lanes))
+
     def _of_each_lane(self, bit: Callable[[Value], Value]) -> Value:
         field = self.field
-        flags = alloca(field.bits, field.lanes)
+        flags = self._flags
         loop(field.lanes, lambda i: store(zext(bit(i), field.bits), getelementptr(flags, i)))
         return loadVec(flags, field.lanes) != 0

@@ -105,7 +105,7 @@ def select(condition: Any, yes: Any, no: Any) -> Any:
     c = trace.condition(condition)
     known = trace.known(c)
 
-    def one(x: Any, y: Any) -> Traced:
+    def one(x: Any, y: Any) -> Any:
         if isinstance(x, Condition) or isinstance(y, Condition):
             return c & x | ~c & y
         x, y = trace.element(x), trace.element(y)

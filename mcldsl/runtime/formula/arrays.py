@@ -13,6 +13,7 @@ from .. import array, chunks, storage
 from ..element import Element
 from ..native import call_released
 from ..storage import Rows
+from .entries import ArrayFunction
 
 if TYPE_CHECKING:
     from ..field import Ring
@@ -36,9 +37,9 @@ def _rows(leaf: Any) -> Rows:
 
 
 def run(
-    field: Ring, function: int, formula: Formula, leaves: Sequence[Any], products: float
+    field: Ring, function: ArrayFunction, formula: Formula, leaves: Sequence[Any], products: float
 ) -> list[array.Array]:
-    """`function` is from `entries.for_arrays`, and takes about as long as `products` products for each item."""
+    """Each item takes about as long as `products` products."""
     given = list(map(_rows, leaves))
     try:
         n = storage.common_length(*map(len, given))
@@ -48,9 +49,21 @@ def run(
     outputs = [storage.empty(field, n) for _ in formula.program.outputs]
 
     def task(part: slice) -> None:
-        pieces = [np.ascontiguousarray(rows[part]) for rows in (*outputs, *inputs)]
-        places = np.array([piece.__array_interface__["data"][0] for piece in pieces], np.uint64)
-        call_released(function, 0, places, part.stop - part.start)
+        vectors, rest = divmod(part.stop - part.start, function.lanes)
+        whole, tail = slice(part.start, part.stop - rest), slice(part.stop - rest, part.stop)
+        if vectors:
+            _call(function, [np.ascontiguousarray(rows[whole]) for rows in (*outputs, *inputs)], vectors)
+        if rest:
+            staged = [np.zeros((function.lanes, rows.shape[1]), rows.dtype) for rows in (*outputs, *inputs)]
+            for padded, rows in zip(staged[len(outputs) :], inputs, strict=True):
+                padded[:rest] = rows[tail]
+            _call(function, staged, 1)
+            for padded, rows in zip(staged, outputs, strict=False):
+                rows[tail] = padded[:rest]
 
     chunks.run(task, n, (products + len(leaves) + 1) * storage.product_ns(field))
     return [array.wrap(field, rows) for rows in outputs]
+
+
+def _call(function: ArrayFunction, arrays: Sequence[Rows], vectors: int) -> None:
+    call_released(function.address, 0, np.array([rows.ctypes.data for rows in arrays], np.uint64), vectors)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...dsl import Function, IntPtr, Library, Size, Value, Void, cast, getelementptr, loadN
 from ...kernels.field import FieldCode
@@ -14,6 +14,7 @@ from ...kernels.formula.program import Program, Step
 from ...kernels.formula.scalar import ScalarArithmetic
 from ...kernels.formula.translation import translate
 from ...kernels.lanes.arrays import NARROW_BITS, Elements
+from ...kernels.lanes.choice import lane_count
 from ...kernels.lanes.driver import Array
 from ...kernels.lanes.paths import PATHS, Path
 from ...lower.machine import with_implied
@@ -22,6 +23,17 @@ if TYPE_CHECKING:
     from ..code import Code
 
 _SYMBOL = "fp_formula"
+
+
+class ArrayFunction(NamedTuple):
+    """`f(origin, places, n)` runs on `n * lanes` items. Each leaf has its own array, at `origin + places[k]`.
+
+    The results come first. With a null origin the places are addresses, so any number of arrays is passed
+    with no copy.
+    """
+
+    address: int
+    lanes: int
 
 
 def padded_size(scalar: Step) -> int:
@@ -46,13 +58,9 @@ def for_elements(code: Code, formula: Formula) -> int:
     return _load(code, formula, "elements", define)
 
 
-def for_arrays(code: Code, formula: Formula) -> int:
-    """The address of `f(origin, places, n)`, where each leaf has its own array, at `origin + places[k]`.
-
-    The results come first. With a null origin the places are addresses, so any number of arrays is passed
-    with no copy.
-    """
+def for_arrays(code: Code, formula: Formula) -> ArrayFunction:
     program = formula.program
+    path = vector_path(code, program)
 
     def define(field: FieldCode) -> None:
         origin, places, n = IntPtr(8), IntPtr(64, public=True), Size()
@@ -66,12 +74,14 @@ def for_arrays(code: Code, formula: Formula) -> int:
         with Function(_SYMBOL, Void, origin, places, n):
             steps = [*[None] * len(program.outputs), *program.inputs]
             arrays = [array(getelementptr(origin, loadN(places, 1, k)), step) for k, step in enumerate(steps)]
-            if path := vector_path(code, program):
-                batch.in_lanes(field, path, program, arrays, n)
+            if path:
+                batch.in_whole_vectors(field, path, program, arrays, n)
             else:
                 batch.one_by_one(field, program, arrays, n)
 
-    return _load(code, formula, "arrays", define)
+    return ArrayFunction(
+        _load(code, formula, "arrays", define), lane_count(code.layout(), path) if path else 1
+    )
 
 
 def vector_path(code: Code, program: Program) -> Path | None:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...kernels.formula import Formula, batch, from_json, nesting, to_json, trace
+from ...kernels.formula.definition import Argument
 from ...kernels.formula.misuse import misuse, wrong_type
 from ...kernels.formula.program import Step
 from ...kernels.formula.traced import Traced, tracing
 from .. import chunks
 from ..element import Element
-from ..native import call, call_released, stored
+from ..native import call, call_released, new, stored
 from ..operands import integer
 from . import entries
 
@@ -36,8 +37,9 @@ class Kernel:
         self._cost = batch.cost(formula.program)
         slow = self._cost * chunks.product_ns(field._size // 8) > _RELEASING_NS
         self._call = call_released if slow else call
-        simple = not any(argument.sizes or argument.bits for argument in formula.arguments)
-        self._plain_count = len(formula.arguments) if simple else None
+        self._lengths = [_plain_length(argument) for argument in formula.arguments]
+        self._results = len(formula.program.outputs)
+        self._nested = nesting.filler(formula.results)
 
     @property
     def field(self) -> Ring:
@@ -48,38 +50,50 @@ class Kernel:
         return entries.for_elements(self._field._code, self._formula)
 
     @functools.cached_property
-    def _for_arrays(self) -> int:
+    def _for_arrays(self) -> entries.ArrayFunction:
         return entries.for_arrays(self._field._code, self._formula)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        field, formula = self._field, self._formula
-        if len(args) == self._plain_count and not keywords and tracing() is None:
-            for arg in args:
-                if type(arg) is not Element or arg.field is not field:
-                    break
-            else:
-                return self._on_row(args[0] if len(args) == 1 else b"".join(map(stored, args)))
         if tracing() is not None:
-            return formula(*args, **keywords)
-        pairs = zip(formula.program.inputs, formula.flat(args, keywords), strict=True)
-        leaves = [self._leaf(step, value) for step, value in pairs]
-        if all(type(leaf) in (Element, bytes) for leaf in leaves):
-            return self._on_row(b"".join(stored(x) if type(x) is Element else _padded(x) for x in leaves))
-        from . import arrays
+            return self._formula(*args, **keywords)
+        field = self._field
+        parts = None if keywords else self._plain_row(args)
+        if parts is None:
+            pairs = zip(self._formula.program.inputs, self._formula.flat(args, keywords), strict=True)
+            leaves = [self._leaf(step, value) for step, value in pairs]
+            if not all(type(leaf) in (Element, bytes) for leaf in leaves):
+                from .arrays import run
 
-        return nesting.filled(
-            formula.results, arrays.run(field, self._for_arrays, formula, leaves, self._cost)
-        )
-
-    def _on_row(self, arguments: object) -> Any:
-        field, results = self._field, self._formula.results
-        if results is None:
-            self._call(self._for_elements, element := field._blank(), arguments)
+                return self._nested(run(field, self._for_arrays, self._formula, leaves, self._cost))
+            parts = [stored(leaf) if type(leaf) is Element else _padded(leaf) for leaf in leaves]
+        if self._formula.results is None:
+            self._call(self._for_elements, element := field._blank(), b"".join(parts))
             return element
-        size = field._size
-        row = memoryview(bytearray(size * len(self._formula.program.outputs)))
-        self._call(self._for_elements, row, arguments)
-        return nesting.filled(results, [field._from_stored(row[at:]) for at in range(0, len(row), size)])
+        size, kind = field._size, field._kind.address
+        row = bytearray(size * self._results)
+        self._call(self._for_elements, row, b"".join(parts))
+        return self._nested([new(kind, row[at : at + size]) for at in range(0, len(row), size)])
+
+    def _plain_row(self, args: Sequence[Any]) -> list[bytes] | None:
+        """The limbs of the commonest arguments: this field's elements or ints, alone or in flat sequences."""
+        if len(args) != len(self._lengths):
+            return None
+        field, parts = self._field, []
+        for arg, length in zip(args, self._lengths):  # noqa: B905
+            if length is None:
+                arg = (arg,)
+            elif type(arg) not in (list, tuple) or len(arg) != length:
+                return None
+            for item in arg:
+                if type(item) is Element and item.field is field:
+                    parts.append(stored(item))
+                elif type(item) is int:
+                    parts.append(stored(field._from_int(item)))
+                else:
+                    return None
+        return (
+            parts if len(parts) == len(self._formula.program.inputs) else None
+        )  # a list can change meanwhile
 
     def _leaf(self, step: Step, value: Any) -> Any:
         """An element, a scalar's bytes, or the rows of an array of either."""
@@ -115,6 +129,11 @@ class Kernel:
 
     def __deepcopy__(self, memo: object) -> Kernel:
         return self
+
+
+def _plain_length(argument: Argument) -> int | None:
+    """None for one element, the length of a flat sequence, and otherwise one that no sequence has."""
+    return -1 if argument.bits or argument.sizes[1:] else argument.sizes[0] if argument.sizes else None
 
 
 def _scalar_bytes(value: object, bits: int) -> bytes:

@@ -22,7 +22,7 @@ class FieldLibrary:
 
     def __init__(self, field: Ring, name: str, kernels: Iterable[Kernel], options: dict[str, Any]) -> None:
         self._field, self._name, self._options = field, name, options
-        self._kernels = [kernels] if callable(kernels) else list(kernels)
+        self._kernels: list[Any] = [kernels] if callable(kernels) else list(kernels)
         for kernel in self._kernels:
             if not isinstance(kernel, Kernel):
                 raise wrong_type(f"kernels= takes functions that have @F.kernel, not {kernel!r:.60}")
@@ -45,7 +45,7 @@ class FieldLibrary:
 
         check_options(options, [*_keywords(api.field_code), *_keywords(api.write)], "a library")
         field = self._field
-        defaults = {"form": field.form, "allow_composite": field._allows_composite}
+        defaults: dict[str, Any] = {"form": field.form, "allow_composite": field._allows_composite}
         code = api.field_code(field.modulus, self._name, **defaults | _those_of(api.field_code, options))
         for kernel in dict.fromkeys(self._kernels):
             export(code, kernel._formula)
