@@ -1,0 +1,166 @@
+"""The schedule of a transform: which values meet in which butterfly, and with which root of unity.
+
+A pass holds up to eight vectors in registers. The last one also splits within vectors: it swaps a bit of the
+lane's number for a bit of the vector's, so that every butterfly is between whole vectors. Nothing is put
+back in order, since the inverse retraces the same steps.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mcldsl.dsl import Value, getelementptr, makeVar, shuffle
+
+from .residues import Factor, Residues
+from .vectors import Offset, exchange, exchange_picks, log2, read, repeat, within
+
+_LAYERS = 3
+
+
+@dataclass(frozen=True)
+class Tree:
+    """x^length - 1, or + 1, as `blocks` factors of degree `block`, each halved down to the degree `leaf`."""
+
+    blocks: int
+    block: int
+    leaf: int
+    negacyclic: bool = False
+
+    @property
+    def length(self) -> int:
+        return self.blocks * self.block
+
+    @property
+    def order(self) -> int:
+        """That of the root of unity w."""
+        return self.length // self.leaf << self.negacyclic
+
+    def exponents(self, degree: int) -> list[int]:
+        """The e of each factor x^degree - w^e, in the order in which they lie."""
+        return _exponents(self, degree)
+
+    def powers(self, p: int) -> list[int]:
+        """The powers of w mod p."""
+        return _powers(self.order, p)
+
+
+@functools.lru_cache(maxsize=64)
+def _exponents(tree: Tree, degree: int) -> list[int]:
+    half = tree.order // 2
+    if degree < tree.block:
+        return [e // 2 + turn for e in _exponents(tree, 2 * degree) for turn in (0, half)]
+    return [half] if tree.negacyclic else [j * tree.order // tree.blocks for j in range(tree.blocks)]
+
+
+@functools.lru_cache(maxsize=8)
+def _powers(order: int, p: int) -> list[int]:
+    roots = (pow(g, (p - 1) // order, p) for g in itertools.count(2))
+    root = next(w for w in roots if all(pow(w, order // r, p) != 1 for r in (2, 3) if order % r == 0))
+    return list(itertools.accumulate(range(order - 1), lambda power, _: power * root % p, initial=1))
+
+
+class Key(NamedTuple):
+    """Each lane's factor of this degree, counted from the start of a pass's block. A leaf's root is `whole`."""
+
+    degree: int
+    factors: tuple[int, ...]
+    whole: bool = False
+
+
+class Layer(NamedTuple):
+    """An exchange of `slot` with a lane bit, if there is one, and then butterflies between pairs of vectors."""
+
+    slot: int
+    lane_bit: int | None
+    pairs: list[tuple[int, int, Key]]
+
+    def exchanged(self, values: list[Value]) -> list[Value]:
+        return values if self.lane_bit is None else exchange(values, self.slot, self.lane_bit)
+
+
+class Pass:
+    """The layers for bits `high` - 1 down to `low` of a coefficient's place, or down to 0 in the last pass.
+
+    That one has `leaves`: the vectors that hold the coefficients of one set of leaves, lowest first.
+    """
+
+    def __init__(self, tree: Tree, lanes: int, low: int, high: int) -> None:
+        self.tree, self.lanes, self.low, self.high = tree, lanes, low, high
+        last = 1 << low == lanes
+        self._places = [[(v << low) + i for i in range(lanes)] for v in range(1 << high - low)]
+        self._held = list(range(low, high))  # the bit of the place that each bit of a vector's number holds
+        self.layers = [self._layer(bit) for bit in reversed(range(0 if last else low, high))]
+        leaves: dict[Key, list[int]] = {}
+        for v in sorted(range(len(self._places)), key=self._places.__getitem__) if last else ():
+            leaves.setdefault(self._key(v, tree.leaf, whole=True), []).append(v)
+        self.leaves = [(members, key) for key, members in leaves.items()]
+
+    def run(self, group: Callable[[Offset, Sequence[Offset]], None]) -> None:
+        """Trace `group(block, places)` in loops that cover the array."""
+
+        def column(block: Offset, i: Offset) -> None:
+            start = block * (1 << self.high) + i * self.lanes
+            group(block, [start + (v << self.low) for v in range(len(self._places))])
+
+        columns = (1 << self.low) // self.lanes
+        repeat(self.tree.length >> self.high, lambda block: repeat(columns, lambda i: column(block, i)))
+
+    def _layer(self, bit: int) -> Layer:
+        in_lanes = bit < self.low
+        slot = self._held.index(max(self._held) if in_lanes else bit)
+        pairs = [(v, v | 1 << slot) for v in range(len(self._places)) if not v >> slot & 1]
+        if in_lanes:
+            self._held[slot] = bit
+            for v, w in pairs:
+                both = self._places[v] + self._places[w]
+                self._places[v], self._places[w] = (
+                    [both[i] for i in picks] for picks in exchange_picks(self.lanes, bit)
+                )
+        butterflies = [(v, w, self._key(v, 2 << bit)) for v, w in pairs if 1 << bit >= self.tree.leaf]
+        return Layer(slot, bit if in_lanes else None, butterflies)
+
+    def _key(self, v: int, degree: int, whole: bool = False) -> Key:
+        factors = tuple(place // degree for place in self._places[v])
+        # A root that all lanes share is stored twice: x86 broadcasts 32 bits as it loads them, but not 16.
+        return Key(degree, factors[:2] if len(set(factors)) == 1 else factors, whole)
+
+
+def passes(tree: Tree, lanes: int) -> list[Pass]:
+    """The passes of the forward transform, in order."""
+    ends = [*range(log2(lanes), log2(tree.block), _LAYERS), log2(tree.block)]
+    return [Pass(tree, lanes, low, high) for low, high in reversed(list(itertools.pairwise(ends)))]
+
+
+class Twiddles:
+    """The roots of one pass, as a table with a row for each block."""
+
+    def __init__(self, each: Pass, residues: Residues, *, inverse: bool) -> None:
+        tree = each.tree
+        keys = [key for layer in each.layers for _, _, key in layer.pairs]
+        keys = list(dict.fromkeys(keys + [key for _, key in each.leaves if inverse]))
+        keys.sort(key=lambda key: -len(key.factors))
+        sizes = [2 * len(key.factors) for key in keys]
+        self._starts = dict(zip(keys, itertools.accumulate(sizes, initial=0), strict=False))
+        self._row, self._lanes, self._most = sum(sizes), each.lanes, residues.p // 2
+        powers, words = tree.powers(residues.p), list[int]()
+        for block, key in itertools.product(range(tree.length >> each.high), keys):
+            first, exponents = (block << each.high) // key.degree, tree.exponents(key.degree)
+            own = (exponents[first + i] for i in key.factors)
+            roots = (powers[e if key.whole else -(e // 2) if inverse else e // 2] for e in own)
+            values, quotients = zip(*map(residues.constant, roots), strict=True)
+            words += values + quotients
+        self._table = makeVar("roots", residues.bits, words or [0])
+
+    def load(self, block: Offset, key: Key) -> Factor:
+        row, count = getelementptr(self._table, block * self._row), len(key.factors)
+
+        def vector(at: int) -> Value:
+            x = read(row, count, at)
+            return x if count == self._lanes else shuffle(x, x, [i % count for i in range(self._lanes)])
+
+        start = self._starts[key]
+        return Factor(within(vector(start), self._most), vector(start + count))

@@ -1,0 +1,186 @@
+"""Products by a number-theoretic transform.
+
+The ring is x^N - 1 with N = k m, for k of 2 or 3 and m a power of two, or else the task's own x^n +- 1. A first
+pass cuts it into k rings x^m - c. Butterflies halve those down to x^d - c, where the schoolbook multiplies.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import gmpy2
+
+from mcldsl.dsl import Value
+
+from .butterflies import Pass, Tree, Twiddles, passes
+from .method import Method, Task, covering_primes
+from .residues import Residues
+from .vectors import Offset, Slab, Unit, log2, magnitude, repeat
+
+_LEAST_BLOCK = 16
+_WIDE_COST = (
+    3  # of a 32-bit word over a 16-bit one: half the lanes, and no one instruction for a high product
+)
+_LEAF_COST = {2: 2.0, 4: 2.9, 8: 6.0}  # of the schoolbook, in layers of butterflies
+
+
+@dataclass(frozen=True)
+class Transform(Method):
+    tree: Tree
+    moduli: tuple[int, ...]
+    bits: int
+
+    def __post_init__(self) -> None:
+        tree = self.tree
+        object.__setattr__(self, "length", tree.length)
+        object.__setattr__(self, "padded", tree.block * (2 if tree.blocks == 3 else 1))
+        object.__setattr__(self, "wraps", tree.blocks == 1)
+
+    @property
+    def cost(self) -> float:
+        layers = log2(self.tree.block // self.tree.leaf) + _LEAF_COST[self.tree.leaf]
+        return len(self.moduli) * self.length * layers * (_WIDE_COST if self.bits == 32 else 1)
+
+    def scale(self, p: int) -> int:
+        return pow(self.length // self.tree.leaf, -1, p) << self.bits
+
+    def multiply(self, unit: Unit, p: int, factors: Slab, room: Slab) -> Slab:
+        return _Product(self, Residues(p, self.bits), unit).of(factors, room)
+
+
+def transform_for(task: Task) -> Transform:
+    """The transform that needs the least work."""
+    return min(_transforms(task), key=lambda transform: transform.cost)
+
+
+def _transforms(task: Task) -> Iterator[Transform]:
+    most = task.most
+    for tree in _trees(task):
+        for bits in {task.bits, 32}:
+            limit = Residues.limit(bits)
+            if task.q % tree.order == 1 and task.q < limit and gmpy2.is_prime(task.q):
+                yield Transform(tree, (task.q,), bits)
+            elif primes := covering_primes(most, tree.order, limit):
+                yield Transform(tree, primes, bits)
+
+
+def _trees(task: Task) -> Iterator[Tree]:
+    n = task.n
+    for leaf in _LEAF_COST:
+        if task.tail in ((1, 0), (-1, 0)) and n >= _LEAST_BLOCK and n & (n - 1) == 0:
+            yield Tree(1, n, leaf, negacyclic=task.tail == (-1, 0))
+        for blocks in (2, 3):
+            yield Tree(blocks, max(1 << ((2 * n - 1) // blocks).bit_length(), _LEAST_BLOCK), leaf)
+
+
+class _Product:
+    def __init__(self, transform: Transform, residues: Residues, unit: Unit) -> None:
+        self.tree, self.padded, self.residues = transform.tree, transform.padded, residues
+        self.lanes = min(unit.lanes(residues.bits), self.tree.block // self.tree.leaf)
+        self.passes = passes(self.tree, self.lanes)
+
+    def of(self, factors: Slab, room: Slab) -> Slab:
+        transformed = []
+
+        def forward(i: Offset) -> None:
+            source, target = factors.after(i * self.padded), room.after(i * self.tree.length)
+            values = source if self.tree.blocks == 1 else self._cut(source, target.rewritten())
+            for each in self.passes:
+                values = self._forward(each, values, target.rewritten())
+            transformed.append(Slab.holding(room.ptr, values.most))
+
+        repeat(2, forward)
+        (values,) = transformed
+        for each in reversed(self.passes):
+            values = self._backward(each, values)
+        return values if self.tree.blocks == 1 else self._join(values)
+
+    def _cut(self, source: Slab, target: Slab) -> Slab:
+        block, r = self.tree.block, self.residues
+
+        def step(i: Offset) -> None:
+            at = i * self.lanes
+            a = source.load(self.lanes, at)
+            values = [a, a]
+            if self.tree.blocks == 3:
+                b = source.load(self.lanes, at + block)
+                t = r.scaled(b, self._cube_root)
+                values = [r.add(a, b), r.add(a, t), r.sub(r.sub(a, b), t)]
+            for j, value in enumerate(values):
+                target.store(value, at + j * block)
+
+        repeat(block // self.lanes, step)
+        return target
+
+    def _join(self, source: Slab) -> Slab:
+        block, r, target = self.tree.block, self.residues, source.rewritten()
+
+        def step(i: Offset) -> None:
+            at = i * self.lanes
+            a, b, *third = (source.load(self.lanes, at + j * block) for j in range(self.tree.blocks))
+            if third:
+                (c,) = third
+                t = r.scaled(r.sub(c, b), self._cube_root)
+                values = [r.sum([a, b, c]), r.add(r.sub(a, b), t), r.sub(r.sub(a, c), t)]
+            else:
+                a, b = r.summable(a, b)
+                values = [a + b, a - b]
+            for j, value in enumerate(values):
+                target.store(value, at + j * block)
+
+        repeat(block // self.lanes, step)
+        return target
+
+    @functools.cached_property
+    def _cube_root(self) -> int:
+        return self.tree.powers(self.residues.p)[self.tree.order // 3]
+
+    def _forward(self, each: Pass, source: Slab, target: Slab) -> Slab:
+        r = self.residues
+        twiddles = Twiddles(each, r, inverse=False)
+
+        def group(block: Offset, places: Sequence[Offset]) -> None:
+            values = [source.load(self.lanes, at) for at in places]
+            for layer in each.layers:
+                values = layer.exchanged(values)
+                for low, high, key in layer.pairs:
+                    a, t = r.summable(values[low], r.times(values[high], twiddles.load(block, key)))
+                    values[low], values[high] = a + t, a - t
+            for value, at in zip(values, places, strict=True):
+                target.store(value, at)
+
+        each.run(group)
+        return target
+
+    def _backward(self, each: Pass, source: Slab) -> Slab:
+        r, target = self.residues, source.rewritten()
+        twiddles = Twiddles(each, r, inverse=True)
+
+        def group(block: Offset, places: Sequence[Offset]) -> None:
+            values = {} if each.leaves else {v: source.load(self.lanes, at) for v, at in enumerate(places)}
+            for members, key in each.leaves:
+                a = [source.load(self.lanes, places[v]) for v in members]
+                b = [source.load(self.lanes, places[v] + self.tree.length) for v in members]
+                wrapped = [r.times(x, twiddles.load(block, key)) for x in b[1:]]
+                values.update(zip(members, self._leaf_product(a, wrapped + b), strict=True))
+            ordered = [values[v] for v in range(len(places))]
+            for layer in reversed(each.layers):
+                for low, high, key in layer.pairs:
+                    x, y = r.summable(ordered[low], ordered[high])
+                    ordered[low], ordered[high] = x + y, r.times(x - y, twiddles.load(block, key))
+                ordered = layer.exchanged(ordered)
+            # The next pass knows only the greatest range. Few values come near it, so reduce those now.
+            for value, at in zip(ordered, places, strict=True):
+                target.store(r.reduced(value, above=max(r.most >> 3, 3 * r.p // 2)), at)
+
+        each.run(group)
+        return target
+
+    def _leaf_product(self, a: Sequence[Value], diagonals: Sequence[Value]) -> list[Value]:
+        """a b / 2^bits mod x^d - c, where `diagonals` is c b[1:] and then b."""
+        r, d = self.residues, len(a)
+        allowed = max((r.most // (2 * d) - r.p // 2 << r.bits) // max(map(magnitude, diagonals)), r.p)
+        factors = [r.factor(r.reduced(x, above=allowed)) for x in a]
+        return [r.sum(r.times(diagonals[d - 1 + k - i], factors[i]) for i in range(d)) for k in range(d)]
