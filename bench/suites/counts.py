@@ -1,6 +1,6 @@
 """What needs no peer: instruction counts for the CPUs that are not timed here, and the cost of `mcldsl gen`.
 
-Instructions are counted statically in the archive, callees included; they are not timings. The time of
+Instructions are counted in the compiler's listing, callees included; they are not timings. The time of
 `gen` is the best of a few whole processes, each with an empty cache, and its memory is their largest peak.
 """
 
@@ -10,11 +10,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import instructions, ours
+from bench import ours
 from bench.building import Unavailable, run
 from bench.moduli import modulus
 from bench.options import Options
 from bench.rows import Figure, Row
+from mcldsl.kernels.layout import Layout
+from mcldsl.measure.cost import cost_of
+from mcldsl.measure.selection import chosen_variant, one_machine
+from mcldsl.measure.workload import Workload
+from mcldsl.modulus import parse_modulus
 
 INSTRUCTION_TARGETS = {"aarch64": 420, "riscv64": 800}
 
@@ -56,12 +61,9 @@ def rows(options: Options) -> Iterator[Row]:
 
 
 def _instructions(target: str) -> Figure:
-    try:
-        arguments = ("gen", "bls12-381-p", "--name", "fp", "--ops", "mul", "--target", target)
-        archive = ours.generate(f"bls12-381-p-mul-{target}", *arguments) / "libfp.a"
-        return Figure("mcldsl", instructions.count(archive.read_bytes(), "fp_mul"))
-    except Unavailable as reason:
-        return Figure("mcldsl", None, str(reason))
+    layout, machine = Layout.of(parse_modulus("bls12-381-p")), one_machine(target)
+    work = Workload(layout, chosen_variant("mul", layout, machine, {}))
+    return Figure("mcldsl", cost_of(work, machine).instructions)
 
 
 def _cost(job: Generation, repeats: int) -> tuple[Figure, Figure]:

@@ -138,7 +138,7 @@ class _Case:
             case "trunc":
                 form = self.form(args[0], depth)
                 fits = self._interval(form).within(Range(-(1 << node.bit), (1 << node.bit) - 1))
-                return form if fits else None
+                return form if fits or args[0].op == "ensure" else None
             case "ensure" if self.past_claims:
                 return self.form(args[0], depth)
             case "select" if args[0].serial in self.choices:

@@ -23,6 +23,19 @@ def dumps(layout: Layout, choices: Mapping[str, Sequence[str]], cpu: str) -> str
     return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **data}, indent=1) + "\n"
 
 
+def check_replaceable(path: Path) -> None:
+    """Refuse to write over anything but an earlier tuning file."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(_MOST_BYTES)
+    except FileNotFoundError:
+        return
+    except OSError as failure:
+        raise InputError(f"cannot write the tuning file {str(path)!r}: {failure.strerror}") from None
+    if start and FORMAT.encode() not in start.replace(b"\0", b""):
+        raise InputError(f"{str(path)!r} exists and is no tuning file: name another with -o")
+
+
 def read_choices(path: str | os.PathLike[str], layout: Layout) -> dict[str, list[str]]:
     """The choices in a tuning file, which must be for this modulus and form."""
     try:

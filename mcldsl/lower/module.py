@@ -19,10 +19,11 @@ from .x86.select import X86
 
 @dataclass(frozen=True)
 class Module:
-    """The IR, and for each exported function the versions in it, by symbol and best first."""
+    """The IR; each exported function's versions, by symbol and best first; and each symbol's graph."""
 
     text: str
     versions: dict[str, dict[str, Version]]
+    bodies: dict[str, Routine]
 
 
 def lower(library: Library, machine: Machine) -> Module:
@@ -32,7 +33,8 @@ def lower(library: Library, machine: Machine) -> Module:
     exported = {
         name: lowering.defined[function, machine.fixed][1] for name, function in library.functions.items()
     }
-    return Module(lowering.text(), exported)
+    bodies = {symbol: v.body for _, by_symbol in lowering.defined.values() for symbol, v in by_symbol.items()}
+    return Module(lowering.text(), exported, bodies)
 
 
 def _family(body: Body, features: frozenset[str], signature: Signature, has_lanes: bool) -> Chains:

@@ -85,6 +85,7 @@ def compile_ir(
     target = llvm.Target.from_triple(machine.triple).create_target_machine(
         cpu=machine.base_cpu, features=features, reloc="pic", codemodel="small", abiname=machine.abi
     )
+    target.set_asm_verbosity(assembly)  # its comments say which block of the IR each one came from
     try:
         with (
             _options(machine),

@@ -12,6 +12,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--nonresidue", metavar="N", type=int, help="u^2 in the quadratic extension (default: derived from p)"
     )
+    parser.add_argument(
+        "--tuning", metavar="FILE", help="choose variants as this file from `mcldsl tune` says"
+    )
     options.add_output(parser)
 
 
@@ -25,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
         ops=args.ops,
         allow_composite=args.allow_composite,
         nonresidue=args.nonresidue,
+        tuning=args.tuning,
     )
     layout = code.layout
     print(f"modulus: {layout.modulus.describe()}; {layout.limbs} x 64 bits, {layout.form} form")

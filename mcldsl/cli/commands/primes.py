@@ -10,21 +10,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from ...primes import NAMED
+    from ..tables import show
 
     if args.values:
         for prime in NAMED:
             print(prime.name, hex(prime.value))
         return
-    table = Table(
-        Column("Name", no_wrap=True), Column("Bits", justify="right"), "Use", "Other names", box=None
-    )
-    for prime in NAMED:
-        table.add_row(prime.name, str(prime.value.bit_length()), prime.description, " ".join(prime.aliases))
-    console = Console(markup=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 240  # one line to a prime, for grep
-    console.print(table)
+    rows = ([p.name, str(p.value.bit_length()), p.description, " ".join(p.aliases)] for p in NAMED)
+    show(["Name", ">Bits", "Use", "Other names"], rows)

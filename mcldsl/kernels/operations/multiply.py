@@ -89,7 +89,7 @@ def _cuts_into_digits(f: Layout) -> bool:
 
 
 def _digits_are_fewer_instructions(f: Layout) -> bool:
-    """Cutting up and spilling eat the gain, unless the product is long and has no more digits than limbs."""
+    """Cutting up and spilling eat the gain, except in a long square that has no more digits than limbs."""
     return (
         folds(f)
         and f.limbs >= 8
@@ -107,9 +107,11 @@ _SPARSE: dict[str, Any] = {
 
 # Ranks above 0 are the defaults. The rest are there for `mcldsl tune`, since some CPUs prefer them.
 VARIANTS = [
-    *_both(
+    Variant("mul", "unsaturated", _unsaturated, applies=_cuts_into_digits, needs=("riscv64",)),
+    Variant(
+        "sqr",
         "unsaturated",
-        _unsaturated,
+        lambda f, x: _unsaturated(f, x, x),
         applies=_cuts_into_digits,
         favoured=_digits_are_fewer_instructions,
         needs=("riscv64",),

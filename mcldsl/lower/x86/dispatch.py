@@ -6,7 +6,7 @@ store the same value, so this needs no init and no lock, and there is no writabl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from ..ir import Body, Globals
 from ..machine import FEATURES, without_implied
@@ -26,6 +26,11 @@ _REQUIRED = {
 _KNOWN = 1
 _BITS = {name: 2 << i for i, name in enumerate(_REQUIRED)}
 _OSXSAVE = 1 << 27
+
+
+def feature_word(features: Iterable[str]) -> int:
+    """What a library's word holds on a CPU that has just these features."""
+    return _KNOWN | sum(_BITS[name] for name in set(features) & _BITS.keys())
 
 
 class RunTimeChoice:

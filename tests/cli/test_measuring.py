@@ -1,0 +1,105 @@
+"""`mcldsl explain`, `bench` and `tune`, and tuning files. Nothing here depends on how long anything takes."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+import mcldsl
+from mcldsl.cli import main
+from mcldsl.kernels import catalogue
+from mcldsl.measure import tuner
+
+VERSION_1 = {
+    "format": "mcldsl-tuning",
+    "version": 1,
+    "modulus": "0x30644e72e131a029b85045b68181585d97816a916871ca8d3c208c16d87cfd47",
+    "form": "montgomery",
+    "cpu": "x86_64",
+    "choices": {"mul": ["columns"]},
+}
+
+
+def rows(capsys, operation):
+    return [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith(f"{operation} ")]
+
+
+def variants_in(folder, name):
+    functions = json.loads((folder / "fp.json").read_text())["interface"]["functions"]
+    return {path["variant"] for f in functions if f["head"]["name"] == name for path in f["paths"]}
+
+
+def test_explain(capsys):
+    assert main(["explain", "bn254-p", "--ops", "mul", "--all", "--target", "riscv64"]) == 0
+    table = {row[1]: row[2] for row in rows(capsys, "mul")}
+    assert next(iter(table)) == "interleaved"
+    assert table["classic"] == str(4 * 4**2 + 4)
+
+
+def test_bench(capsys):
+    assert main(["bench", "goldilocks", "--ops", "mul,mul_batch"]) == 0
+    ((_, _, *numbers, share),) = rows(capsys, "mul")
+    assert all(float(number) > 0 for number in numbers) and share.endswith("%")
+
+
+def test_tune_records_the_winner_and_gen_takes_it(tmp_path, monkeypatch):
+    def rigged(loops):
+        return {key: 1.0 if key[0] == "paired" else 2.0 for key in loops}
+
+    monkeypatch.setattr(tuner, "race", rigged)
+    file = str(tmp_path / "tuning.json")
+    assert main(["tune", "bn254-p", "--ops", "mul,add", "-o", file]) == 0
+    assert main(["gen", "bn254-p", "--ops", "mul", "--tuning", file, "-o", str(tmp_path)]) == 0
+    assert variants_in(tmp_path, "fp_mul") == {"paired"}
+    field = mcldsl.Field("bn254-p", tuning=file)
+    assert int(field(-2) * field(-3)) == 6
+
+
+def test_tune_checks_a_variant_before_it_times_it(tmp_path, monkeypatch, capsys):
+    def broken(operation, layout, machine):
+        right = catalogue.variants(operation, layout)[0]
+        return [right, replace(right, name="wrong", kernel=lambda f, x, y: x)]
+
+    monkeypatch.setattr(tuner, "usable_variants", broken)
+    assert main(["tune", "bn254-p", "--ops", "mul", "-o", str(tmp_path / "t.json")]) == 1
+    assert "the variant wrong of mul fails" in capsys.readouterr().err
+    assert not (tmp_path / "t.json").exists()
+
+
+def test_tune_writes_over_no_other_file(tmp_path, capsys):
+    (tmp_path / "fp.json").write_text("{}")
+    assert main(["tune", "bn254-p", "-o", str(tmp_path / "fp.json")]) == 2
+    assert "is no tuning file" in capsys.readouterr().err
+    assert (tmp_path / "fp.json").read_text() == "{}"
+
+
+def generate_with(tmp_path, content):
+    (tmp_path / "t.json").write_bytes(content)
+    return main(["gen", "bn254-p", "--ops", "mul", "--tuning", str(tmp_path / "t.json"), "-o", str(tmp_path)])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_version_1_file_opens_however_it_was_saved(tmp_path, encoding):
+    assert (
+        generate_with(tmp_path, json.dumps(VERSION_1, indent=1).replace("\n", "\r\n").encode(encoding)) == 0
+    )
+    assert variants_in(tmp_path, "fp_mul") == {"columns"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": "other"}, "not written by `mcldsl tune`"),
+        ({"version": 2}, "upgrade mcldsl"),
+        ({"modulus": "0x7"}, "another modulus"),
+        ({"form": "plain"}, "for the form 'plain'"),
+        ({"choices": []}, "no table of choices"),
+        ({"choices": {"mull": []}}, "unknown operation 'mull'"),
+        ({"choices": {"mul": "columns"}}, "not a list of names"),
+        ({"choices": {"mul": ["folded"]}}, "no variant 'folded'"),
+        (None, "it is not JSON"),
+    ],
+)
+def test_a_bad_tuning_file_is_refused_with_the_cause(tmp_path, capsys, change, message):
+    assert generate_with(tmp_path, json.dumps(VERSION_1 | change).encode() if change else b"\xff{") == 2
+    assert message in capsys.readouterr().err
