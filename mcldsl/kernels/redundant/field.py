@@ -24,6 +24,7 @@ from mcldsl.dsl import (
     split,
     storeN,
     trunc,
+    zext,
 )
 from mcldsl.errors import InputError
 
@@ -117,11 +118,13 @@ class Redundant:
         """The 64-bit words of x mod p."""
         if self.unit.lanes > 1:
             return _regrouped(self.canonical(x).limbs, self.radix.starts[:-1], self._word_starts)
+        return split(self.to_integer(x), 64)
+
+    def to_integer(self, x: Element) -> Value:
+        """x mod p, as one integer of whole words. This is for scalar code."""
         *low, top = self._rippled(self.carried(x).limbs)
-        whole = concat(
-            [*(trunc(limb, self.radix.width(i)) for i, limb in enumerate(low)), top, self.unit.constant(0)]
-        )
-        return split(pseudo_mersenne.reduce(whole, self.p, self._word_starts[-1]), 64)
+        digits = [trunc(limb, self.radix.width(i)) for i, limb in enumerate(low)]
+        return pseudo_mersenne.reduce(concat([*digits, zext(top, 128)]), self.p, self._word_starts[-1])
 
     def load(self, first: Value, stride: int = 1) -> Element:
         """From numbers below 2^k, in as many words as p has: one for each lane, `stride` numbers apart."""
@@ -158,7 +161,7 @@ class Redundant:
         if not self.inline:
             return self._called([x] if y is x else [x, y])
         while not self._product.fits(*_both(x, y, lambda v: [most(limb) for limb in v.limbs])):
-            if self._looseness(x) < self._looseness(y):
+            if self.looseness(x) < self.looseness(y):
                 x, y = y, x
             x, y = (carried := self.carried(x)), carried if y is x else y
         return self._finished(self._product.columns(x.limbs, x.limbs if y is x else y.limbs))
@@ -175,7 +178,7 @@ class Redundant:
 
     def carried(self, x: Element) -> Element:
         """x with each limb below its entry in `limits`."""
-        if self._looseness(x) <= 1:
+        if self.looseness(x) <= 1:
             return x
         total = Columns(self.radix, self.unit)
         for limb, start in zip(x.limbs, self.radix.starts, strict=False):
@@ -242,7 +245,7 @@ class Redundant:
             raise InputError("elements of different redundant fields do not mix")
         return x
 
-    def _looseness(self, x: Element) -> int:
+    def looseness(self, x: Element) -> int:
         return max(-(-most(limb) // (limit - 1)) for limb, limit in zip(x.limbs, self.limits, strict=True))
 
     def _lazy(self, limbs: Sequence[Value]) -> Element:
@@ -280,7 +283,7 @@ class Redundant:
             if x.room is not None:
                 return x.room
             room = self.room()
-            self._write(x if self._looseness(x) <= self._loose else self.carried(x), room, self._loose)
+            self._write(x if self.looseness(x) <= self._loose else self.carried(x), room, self._loose)
             return room
 
         rooms, result = [in_room(x) for x in operands], self.room()

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import functools
-import itertools
+from collections.abc import Iterator
 
 from mcldsl.errors import InputError
 
-from ..plans import Plan, Schoolbook
+from ..plans import Plan, ReducedRefined, Schoolbook
 from .products import Product
 from .radix import Radix
-from .units import Fused, Unit
+from .units import Fused, Halves, Unit
 
 LAZY_LIMIT = 1 << 61  # a sum of two limbs below this can still take a carry
 _SLACK_BITS = 6  # a carried limb may pass its width by this fraction of it, which is where a chain ends
+_FEWEST_SPLIT = 14  # limbs, from which a level of Karatsuba pays on a 32-bit multiplier
 _FOLD_COST = 4  # in multiplies for each limb, where the plan cannot wrap
 
 
@@ -31,14 +32,11 @@ def has_room(product: Product, looseness: int) -> bool:
 def cheapest(p: int, unit: Unit, plan: Plan | None, limbs: int | None) -> Product:
     """Of the sizes that have room for a product, best with a sum as each operand, the one of least cost."""
     fused, k = isinstance(unit, Fused), p.bit_length()
-    plans = [plan] if plan else [Schoolbook(prescaled=True), Schoolbook()]
-    ways = [*([] if fused else [(each, True) for each in plans]), (plans[-1], False)]
     fewest = max(-(-k // (unit.operand_bits - 1)), 2)
     sizes = [limbs] if limbs else [size for size in range(fewest, 3 * fewest // 2 + 3) if size <= k // 8]
     for looseness in (1,) if fused else (2, 1):
         best: Product | None = None
-        for size, (each, wrapped) in itertools.product(sizes, ways):
-            product = Product(Radix(p, size), unit, each, wrapped)
+        for product in (each for size in sizes for each in _products(Radix(p, size), unit, plan)):
             if best is not None and _cost(product) >= _cost(best):
                 continue
             if product.radix.width(0) <= unit.operand_bits and has_room(product, looseness):
@@ -48,6 +46,17 @@ def cheapest(p: int, unit: Unit, plan: Plan | None, limbs: int | None) -> Produc
     raise InputError(
         f"{limbs or 'no number of'} limbs of a {k}-bit modulus leave {unit} no room for this product"
     )
+
+
+def _products(radix: Radix, unit: Unit, plan: Plan | None) -> Iterator[Product]:
+    """The best first. IFMA's two parts would each pay for a product by c, so they are joined first."""
+    plans: list[Plan] = [plan] if plan else [Schoolbook()]
+    if plan is None and isinstance(unit, Halves) and radix.size >= _FEWEST_SPLIT:
+        plans.insert(0, ReducedRefined())
+    if not isinstance(unit, Fused):
+        prescaled = [] if plan else [Schoolbook(prescaled=True)]
+        yield from (Product(radix, unit, each, True) for each in [*plans[:-1], *prescaled, plans[-1]])
+    yield from (Product(radix, unit, each, False) for each in plans)
 
 
 def _cost(product: Product) -> int:
