@@ -37,7 +37,8 @@ def evaluate(program: Program, layout: Layout, inputs: Sequence[int]) -> list[in
 
 def _value(step: Step, layout: Layout, operands: list[Any]) -> Any:
     p = layout.p
-    x, y = [*operands, 0, 0][:2]
+    x: Any = operands[0] if operands else None
+    y: Any = operands[1] if operands[1:] else None
     match step.op:
         case "constant" | "truth" | "number" | "table":
             return step.attr

@@ -31,7 +31,7 @@ from ..contract import ELEMENT, Element, Operation, Param, Variant, output
 from ..layout import Layout
 from .fusion import Limits, Sum
 
-_MOST_LIMBS = 9  # above this, an unrolled product takes too long to compile, and additions hardly count
+_MOST_LIMBS = 12  # above this, unrolled sums of products gain nothing on the field's own operations
 _MOST_LOOSENESS = 8
 
 

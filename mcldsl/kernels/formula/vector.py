@@ -156,7 +156,7 @@ class LaneArithmetic(Arithmetic):
         def body(z: Value, *rooms: Value) -> None:
             own = self.anew()
             most = own.most_loose if loose else own.field.most_kept
-            own.field._write(own.field.reduced(compute(own, *rooms), most), z)
+            own.field.write(own.field.reduced(compute(own, *rooms), most), z)
 
         room = target()
         call_shared(self.code, (f"{self.path.name}_formula_{key[0]}", *key[1:], loose), body, room, *operands)

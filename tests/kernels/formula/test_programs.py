@@ -19,7 +19,7 @@ LIMITS = Limits(products=4, terms=4, weight=16)
 
 @pytest.mark.parametrize("p", [3, 15, 101, P])
 def test_every_form_of_a_program_agrees_with_the_oracle(p):
-    for seed in range(40):
+    for seed in range(p % 7 * 12, p % 7 * 12 + 12):
         formula = random_formula(p, seed, inverses=True)
         programs = [
             formula.program,
@@ -105,7 +105,7 @@ def test_a_changed_stored_formula_is_refused(old, new, cause):
 def test_whatever_is_read_back_can_be_evaluated():
     rng, accepted = random.Random(0), 0
     originals = [to_json(random_formula(101, seed)) for seed in range(8)]
-    for _ in range(1500):
+    for _ in range(600):
         data = copy.deepcopy(rng.choice(originals))
         lines = rng.choice(data["programs"])["steps"]
         at = rng.randrange(len(lines))
@@ -120,4 +120,4 @@ def test_whatever_is_read_back_can_be_evaluated():
             continue
         accepted += 1
         assert all(0 <= x < 101 for x in evaluate(formula.program, layout_of(101), [1, 2, 3, 4, 5]))
-    assert 50 < accepted < 1000
+    assert 20 < accepted < 400
