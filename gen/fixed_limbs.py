@@ -4,18 +4,21 @@
 
 Start reading here. Python runs once, as the library is generated. Each word of the DSL that it meets adds
 a step to the function being traced, on integers as wide as you like: `loadN(x, 6)` is one 384-bit value.
+A function's `contract` is the equation that `mcldsl verify` proves of it.
 """
 
+import operator
 import sys
 
 import mcldsl
 from mcldsl.dsl import Function, Int, IntPtr, Library, Value, Void, assume, loadN, ret, storeN
 from mcldsl.kernels import backend_function, fp_add, fp_sub, long_mont, mont, mulUnit
+from mcldsl.verify import Equation
 
 
 def define_mulUnit(n: int) -> None:
     z, x, y = IntPtr(64, count=n + 1), IntPtr(64, count=n), Int(64)
-    with Function(f"mcldsl_mulUnit{n}", Void, z, x, y, doc="z = x * y"):
+    with Function(f"mcldsl_mulUnit{n}", Void, z, x, y, doc="z = x * y", contract=Equation(operator.mul)):
         storeN(mulUnit(loadN(x, n), y), z)
         ret(Void)
 
@@ -31,19 +34,23 @@ def operands(n: int, x: Value, y: Value, p: Value) -> tuple[Value, Value, Value]
 
 def define_add_and_sub(n: int) -> None:
     z, x, y, p = (IntPtr(64) for _ in range(4))
-    with Function(f"mcldsl_fp_add{n}", Void, z, x, y, p, doc="z = x + y mod p, for x, y < p"):
-        storeN(fp_add(*operands(n, x, y, p)), z)
-        ret(Void)
-    with Function(f"mcldsl_fp_sub{n}", Void, z, x, y, p, doc="z = x - y mod p, for x, y < p"):
-        storeN(fp_sub(*operands(n, x, y, p)), z)
-        ret(Void)
+    for name, kernel, sign, meaning in (
+        ("add", fp_add, "+", operator.add),
+        ("sub", fp_sub, "-", operator.sub),
+    ):
+        doc = f"z = x {sign} y mod p, for x, y < p"
+        contract = Equation(meaning, limbs=n, modulus="p")
+        with Function(f"mcldsl_fp_{name}{n}", Void, z, x, y, p, doc=doc, contract=contract):
+            storeN(kernel(*operands(n, x, y, p)), z)
+            ret(Void)
 
 
 def define_mont(n: int) -> None:
     z, x, y, p = (IntPtr(64) for _ in range(4))
     ip = Int(64)
     doc = f"z = x * y / 2^{64 * n} mod p, for x, y < p and ip = -1/p mod 2^64"
-    with Function(f"mcldsl_mont{n}", Void, z, x, y, p, ip, doc=doc):
+    contract = Equation(operator.mul, limbs=n, modulus="p", shift=64 * n, negated_inverse="ip")
+    with Function(f"mcldsl_mont{n}", Void, z, x, y, p, ip, doc=doc, contract=contract):
         if n <= 16:
             storeN(mont(*operands(n, x, y, p), ip), z)
         else:  # unrolled code grows with the square of n, so RSA's sizes take loops

@@ -13,6 +13,7 @@ from .ir import Body, Globals
 from .machine import VECTOR_FEATURES, Machine
 from .signature import Signature
 from .versions import Version, uses_lanes, versions
+from .x86 import windows
 from .x86.dispatch import RunTimeChoice
 from .x86.select import X86
 
@@ -57,6 +58,7 @@ class _ModuleLowering:
         self.attributes: dict[str, int] = {}
         for name in library.functions:
             self.globals.unique(name)
+        self.stack_probe = windows.define_stack_probe(self.globals) if "windows" in machine.triple else ""
 
     def entry(self, routine: Routine, known: frozenset[str]) -> str:
         """The symbol to call from code whose CPU is known to have these features."""
@@ -108,12 +110,20 @@ class _ModuleLowering:
             settings["tune-cpu"] = machine.tune
         if machine.architecture == "x86_64":
             settings |= {"min-legal-vector-width": "512", "prefer-vector-width": "512"}
-            if machine.elf:
-                settings["probe-stack"] = "inline-asm"  # so that a large frame cannot jump the guard page
+            # A large frame must not jump the guard page.
+            settings["probe-stack"] = self.stack_probe or "inline-asm"
+        if "apple" in machine.triple:
+            settings["frame-pointer"] = "non-leaf"
         if machine.architecture == "aarch64":
             settings["branch-target-enforcement"] = "true"
         # "no-builtins" keeps LLVM from calling memcpy or memset.
-        return ["noinline nounwind uwtable", '"no-builtins"', *(f'"{k}"="{v}"' for k, v in settings.items())]
+        # On ARMv7 an unwind table would need a routine from the compiler's run-time library.
+        unwinds = " uwtable" * (machine.architecture != "armv7")
+        return [
+            f"noinline nounwind{unwinds}",
+            '"no-builtins"',
+            *(f'"{k}"="{v}"' for k, v in settings.items()),
+        ]
 
     def _flags(self) -> list[str]:
         flags = {"PIC Level": "i32 2"}

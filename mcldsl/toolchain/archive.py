@@ -1,7 +1,8 @@
-"""Static archives in the System V format, with a symbol index and no dates or owners."""
+"""Static archives with a symbol index, and no dates or owners: BSD's format for macOS, or else System V's."""
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Sequence
 
@@ -21,6 +22,24 @@ def write_archive(member: str, content: bytes, symbols: Sequence[str]) -> bytes:
     return _MAGIC + _member("/", index) + long_names + _member("/0" if long_names else f"{member}/", content)
 
 
+def write_bsd_archive(member: str, content: bytes, symbols: Sequence[str]) -> bytes:
+    """The same for Apple's linker, which wants each object aligned to 8 bytes and a C name after `_`."""
+
+    def entry(name: str, data: bytes) -> bytes:
+        text = name.encode() + b"\0" * (1 + (-_HEADER_SIZE - len(name) - 1) % 8)
+        return _member(f"#1/{len(text)}", text + data + b"\0" * (-len(data) % 8))
+
+    names = [f"_{symbol}\0".encode() for symbol in symbols]
+    starts, strings = [0, *itertools.accumulate(map(len, names))][:-1], b"".join(names)
+    strings += b"\0" * (-len(strings) % 8)
+
+    def index(offset: int) -> bytes:
+        table = b"".join(struct.pack("<II", start, offset) for start in starts)
+        return entry("__.SYMDEF", b"".join(struct.pack("<I", len(part)) + part for part in (table, strings)))
+
+    return _MAGIC + index(len(_MAGIC) + len(index(0))) + entry(member, content)
+
+
 def _member(name: str, content: bytes) -> bytes:
     header = f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{len(content):<10}`\n"
     return header.encode() + content + b"\n" * (len(content) % 2)
@@ -37,7 +56,10 @@ def read_archive(archive: bytes) -> list[bytes]:
         position += _HEADER_SIZE
         if not (header.endswith(b"`\n") and size.isdigit() and position + int(size) <= len(archive)):
             raise InputError("the archive is damaged or cut short")
-        if header[:16].strip() not in (b"/", b"//"):
-            objects.append(archive[position : position + int(size)])
+        name, content = header[:16].strip(), archive[position : position + int(size)]
+        if name.startswith(b"#1/") and name[3:].isdigit():
+            name, content = content[: int(name[3:])].rstrip(b"\0"), content[int(name[3:]) :]
+        if name not in (b"/", b"//", b"__.SYMDEF"):
+            objects.append(content)
         position += int(size) + int(size) % 2
     return objects

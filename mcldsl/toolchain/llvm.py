@@ -75,15 +75,24 @@ def compile_ir(
 ) -> bytes:
     """An object file, or its assembly listing."""
     features = machine.llvm_features(())
+    relocation = (
+        "static" if machine.architecture == "wasm32" else "pic"
+    )  # a module has no other kind of its own
     if llc is not None:
-        flags = ["-O2", "-relocation-model=pic", f"-filetype={'asm' if assembly else 'obj'}", "-o", "-"]
+        flags = [
+            "-O2",
+            f"-relocation-model={relocation}",
+            f"-filetype={'asm' if assembly else 'obj'}",
+            "-o",
+            "-",
+        ]
         flags += [f"-mcpu={machine.base_cpu}", *([f"-mattr={features}"] if features else [])]
         flags += [f"-target-abi={machine.abi}"] if machine.abi else []
         flags += [f"-{name}=false" for name in _switched_off(machine)]
         return _run(llc, flags, text.encode())
     llvm = binding()
     target = llvm.Target.from_triple(machine.triple).create_target_machine(
-        cpu=machine.base_cpu, features=features, reloc="pic", codemodel="small", abiname=machine.abi
+        cpu=machine.base_cpu, features=features, reloc=relocation, codemodel="small", abiname=machine.abi
     )
     target.set_asm_verbosity(assembly)  # its comments say which block of the IR each one came from
     try:

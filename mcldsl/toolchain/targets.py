@@ -27,6 +27,14 @@ MACHINES = {
         base_features=("64bit", "m", "a", "f", "d", "c"),
         abi="lp64d",
     ),
+    "armv7": Machine(
+        "armv7",
+        "armv7-unknown-linux-gnueabihf",
+        32,
+        frozenset({"armv7", "carry"}),
+        base_features=("v7", "vfp3d16", "strict-align"),
+    ),
+    "wasm32": Machine("wasm32", "wasm32-unknown-unknown", 32, frozenset({"wasm32"}), base_cpu="mvp"),
 }
 _ALIASES = {
     "amd64": "x86_64",
@@ -34,10 +42,19 @@ _ALIASES = {
     "x64": "x86_64",
     "arm64": "aarch64",
     "riscv64gc": "riscv64",
+    "armv7a": "armv7",
+    "armv7l": "armv7",
 }
-_ELF_SYSTEM = re.compile(
-    r"(\w+-)?(linux(-gnu|-musl|-android\d*)?|freebsd[\d.]*|netbsd[\d.]*|none(-elf)?|elf)"
-)
+_ELF = r"linux(-gnu|-musl|-android\d*)?|freebsd[\d.]*|netbsd[\d.]*|none(-elf)?|elf"
+_MACOS = r"darwin[\d.]*|macosx?[\d.]*"
+_SYSTEMS = {
+    "x86_64": rf"{_ELF}|{_MACOS}|windows(-msvc|-gnu)?|mingw32",
+    "aarch64": f"{_ELF}|{_MACOS}",
+    "riscv64": _ELF,
+    "armv7": r"linux-(gnu|musl)eabihf",
+    "wasm32": r"unknown|wasi(p1)?|emscripten",
+}
+_EXAMPLES = "aarch64-unknown-linux-gnu, arm64-apple-macos, x86_64-apple-macos or x86_64-pc-windows-msvc"
 
 
 def host_architecture() -> str:
@@ -68,17 +85,28 @@ def pinned(machine: Machine, features: frozenset[str]) -> Machine:
 
 
 def _named(target: str | None) -> Machine:
-    if target is None and sys.platform != "linux":
-        raise InputError(f"libraries for {sys.platform} are not supported: name a Linux target with --target")
-    text = host_architecture() if target is None else str(target).lower()
-    architecture, _, system = _ALIASES.get(text, text).partition("-")
-    machine = MACHINES.get(_ALIASES.get(architecture, architecture))
-    if machine is None or (system and not _ELF_SYSTEM.fullmatch(system)):
+    host = f"{host_architecture()}{'-macos' if sys.platform == 'darwin' else ''}"
+    text = host if target is None else str(target).lower()
+    architecture, _, rest = _ALIASES.get(text, text).partition("-")
+    architecture = _ALIASES.get(architecture, architecture)
+    if architecture in MACHINES and not rest:
+        return MACHINES[architecture]
+    parts = re.fullmatch(rf"(?:(\w+)-)??({_SYSTEMS.get(architecture, '(?!)')})", rest, re.ASCII)
+    if parts is None:
         raise InputError(
             f"unknown or unsupported target {text!r:.80}: use {', '.join(MACHINES)}, "
-            "or an LLVM triple for one of them with ELF objects, such as aarch64-unknown-linux-gnu"
+            f"or an LLVM triple such as {_EXAMPLES}"
         )
-    if not system:
-        return machine
-    vendor = "unknown-" if system.startswith(("linux", "freebsd", "netbsd", "none", "elf")) else ""
-    return replace(machine, triple=f"{machine.architecture}-{vendor}{system}")
+    vendor, system = parts[1] or "unknown", parts[2].replace("mingw32", "windows-gnu")
+    if re.fullmatch(_MACOS, system):
+        # LLVM records the oldest release of macOS in the object, and linkers warn if there is none.
+        vendor, system = "apple", system if system[-1].isdigit() else "macos11"
+    return replace(MACHINES[architecture], triple=f"{architecture}-{vendor}-{system}")
+
+
+def object_format(triple: str) -> str:
+    """elf, macho, coff or wasm."""
+    architecture, _, system = triple.split("-", 2)
+    if architecture == "wasm32":
+        return "wasm"
+    return "macho" if re.fullmatch(_MACOS, system) else "coff" if system.startswith("windows") else "elf"

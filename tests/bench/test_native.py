@@ -1,9 +1,8 @@
 """The native loops and their answer checks, on small programs with known results."""
 
-
 import pytest
 
-from bench import native
+from bench import building, native
 from tests.support.needs import tool
 
 P = 2**61 - 1

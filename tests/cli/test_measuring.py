@@ -9,6 +9,7 @@ import mcldsl
 from mcldsl.cli import main
 from mcldsl.kernels import catalogue
 from mcldsl.measure import tuner
+from tests.support.fields import layout_of
 
 VERSION_1 = {
     "format": "mcldsl-tuning",
@@ -56,11 +57,11 @@ def test_tune_records_the_winner_and_gen_takes_it(tmp_path, monkeypatch):
 
 
 def test_tune_checks_a_variant_before_it_times_it(tmp_path, monkeypatch, capsys):
-    def broken(operation, layout, machine):
-        right = catalogue.variants(operation, layout)[0]
-        return [right, replace(right, name="wrong", kernel=lambda f, x, y: x)]
-
-    monkeypatch.setattr(tuner, "usable_variants", broken)
+    right = catalogue.variants("mul", layout_of("bn254-p"))[0]
+    wrong = replace(right, name="wrong", kernel=lambda f, x, y: x)
+    monkeypatch.setattr(
+        catalogue, "variants", lambda operation, layout: [right, wrong][: 1 + (operation == "mul")]
+    )
     assert main(["tune", "bn254-p", "--ops", "mul", "-o", str(tmp_path / "t.json")]) == 1
     assert "the variant wrong of mul fails" in capsys.readouterr().err
     assert not (tmp_path / "t.json").exists()
