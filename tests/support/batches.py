@@ -160,7 +160,7 @@ def variants_on_their_units(layout, operations, keep):
 
 
 class BeforeGuardPages(InProcess):
-    """Runs on this CPU, with each buffer ending where an inaccessible page begins, so an overrun is a crash."""
+    """Runs on this CPU, with each buffer ending where an inaccessible page begins."""
 
     def run(self, calls):
         return [self._guarded(name, args) for name, args in calls]

@@ -178,6 +178,15 @@ class LaneField(ABC):
         bounds = self._limits(self.most_kept) * len(state)
         return grouped(loop(count, lambda i, now: flat(step(i, grouped(now))), flat(state), below=[*bounds]))
 
+    def each_block(
+        self, blocks: Value, compute: Callable[[Value], Lanes], finish: Callable[[Value, Lanes], object]
+    ) -> None:
+        """`finish(i, compute(i))` for each of `blocks` > 0, where `finish` only stores block i.
+
+        A block may be computed before the last is finished, and block 0 may first be finished with zeros.
+        """
+        loop(blocks, lambda i: finish(i, compute(i)))
+
     def _alike(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
         factor = y.factor if y.factor == self.one else x.factor
         return self.rescaled(x, factor), self.rescaled(y, factor)

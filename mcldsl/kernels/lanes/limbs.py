@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcldsl.dsl import Value, assume, ensure, loadN, loadVec, makeVar, splat, storeN
+from mcldsl.dsl import Value, assume, ensure, loadN, loadVec, loop, splat, storeN, zext
 
-from . import products, rescaling
+from . import rescaling
 from .arrays import ELEMENTS, PACK, Elements, Packs, limb_count
 from .driver import call_shared
 from .field import Calls, LaneField, Lanes
+from .multiplier import MOST_UNROLLED, Multiplier
 from .paths import Path
 from .radix import LANE_LIMIT, Limbs, Radix, regroup
-from .strips import Strips
 from .transpose import load_words, store_words
 
 if TYPE_CHECKING:
     from ..field import FieldCode
 
-MOST_UNROLLED = 16
+__all__ = ["MOST_UNROLLED", "LimbField"]
+
 _MOST_SUBTRACTIONS = 4  # more of them cost as much as a product by 1
 _MOST_EXCESS = 16  # how many times R a sum may reach before it is reduced
+
+
+def _ungrouped(items: Elements) -> Elements:
+    """How an array is counted makes no difference to a load or a store, so they can be shared."""
+    return items if isinstance(items, Packs) else ELEMENTS
 
 
 class LimbField(LaneField):
@@ -40,6 +47,7 @@ class LimbField(LaneField):
         self.montgomery_radix = 1 << path.radix * self.size
         self.one = self.montgomery_radix % self.p
         self.most_kept = 2 * self.p - 1
+        self._products = Multiplier(code, path, self.r, self.size)
         self._scratch = [self.room() for _ in range(2)]
 
     def constant(self, value: int, factor: int | None = None) -> Lanes:
@@ -52,6 +60,7 @@ class LimbField(LaneField):
         return max(self.r.bits * self.size - exponent, 0) if exponent else 0
 
     def load_raw(self, first: Value, items: Elements = ELEMENTS, stride: int = 1, shift: int = 0) -> Lanes:
+        items = _ungrouped(items)
         most, factor = items.most(self.layout), (items.factor(self.layout) << shift) % self.p
         if self.calls is not Calls.EVERYTHING:
             return self._regrouped(*self._load_words(first, items, stride), most, shift, factor)
@@ -80,7 +89,7 @@ class LimbField(LaneField):
             def body(field: LimbField, first: Value, room: Value) -> None:
                 field.store(field.get(room, x.factor), first, items, stride)
 
-            self._call(("store", items, stride), body, first, x.held)
+            self._call(("store", _ungrouped(items), stride), body, first, x.held)
             return
         limbs, words = self.limbs(self.reduced(x, items.most(self.layout))), self.layout.limbs
         if isinstance(items, Packs):
@@ -117,7 +126,9 @@ class LimbField(LaneField):
         most = self._product_bound(x.most, y.most)
         if self.calls is Calls.NOTHING and self.size <= MOST_UNROLLED:
             a = self.limbs(x)
-            product = Lanes(tuple(self._unrolled(a, a if y is x else self.limbs(y), most)), most, factor)
+            product = Lanes(
+                tuple(self._products.unrolled(a, a if y is x else self.limbs(y), most)), most, factor
+            )
             if into is not None:
                 self.put(product, into)
             return product
@@ -126,7 +137,7 @@ class LimbField(LaneField):
         rooms = [
             self._in_room(v, room) for v, room in zip((x,) if y is x else (x, y), self._scratch, strict=False)
         ]
-        self._call(("sqr" if y is x else "mul",), LimbField._product_in_memory, into, *rooms)
+        self._products.call(into, *rooms)
         return self._from_room(into, most, factor)
 
     def reduced(self, x: Lanes, most: int | None = None) -> Lanes:
@@ -147,6 +158,23 @@ class LimbField(LaneField):
 
     def get(self, room: Value, factor: int | None = None) -> Lanes:
         return self._from_room(room, self.most_kept, factor or self.one)
+
+    def each_block(
+        self, blocks: Value, compute: Callable[[Value], Lanes], finish: Callable[[Value, Lanes], object]
+    ) -> None:
+        """Carries are one long chain. Taken a pass late, they run beside the next block's products."""
+        if self.calls is not Calls.NOTHING:
+            super().each_block(blocks, compute, finish)
+            return
+        results: list[Lanes] = []
+
+        def step(i: Value, earlier: list[Value]) -> Limbs:
+            results.append(compute(i))
+            finish(i - zext(i != 0, 64), replace(results[0], held=tuple(earlier)))
+            return self.limbs(results[0])
+
+        last = loop(blocks, step, self.r.constant(0, self.size), below=LANE_LIMIT // 2)
+        finish(blocks - 1, replace(results[0], held=tuple(last)))
 
     def _add(self, x: Lanes, y: Lanes) -> Lanes:
         pairs = zip(self._summand(x), self._summand(y), strict=True)
@@ -187,41 +215,6 @@ class LimbField(LaneField):
             y = x if same else y
         x = self.reduced(x, x.most)
         return x, x if same else self.reduced(y, y.most)
-
-    def _unrolled(self, x: Limbs, y: Limbs, most: int) -> list[Value]:
-        if self.path.two_accumulators:
-            return products.two_accumulators(self.r, x, y, self.p, most)
-        return products.single_accumulator(self.r, x, y, self.p)
-
-    def _product_in_memory(self, z: Value, *operands: Value) -> None:
-        """z = x y or x x, for the operands that `_operands` gives. z may be either of them."""
-        r, most = self.r, self.most_kept
-        if self.size <= MOST_UNROLLED:
-            limbs = [self._read(room, self.montgomery_radix - 1) for room in operands]
-            self.put(Lanes(tuple(self._unrolled(limbs[0], limbs[-1], most)), most, self.one), z)
-            return
-        strips = Strips(r, self.size, 13 if self.path.fused else 8 if self.path.registers > 16 else 5)
-        digits = r.digits(self.p, self.size)
-        table = self.code.shared(("digits", r.bits), lambda: makeVar(f"p_in_radix_{r.bits}", 64, digits))
-        t = self.room(3)
-        if self.path.two_accumulators:
-            e = self.room(2)
-            strips.product(t, operands[0], operands[-1])
-            strips.clear(e)
-            strips.add_multiple(e, self.p, table, match=t)
-            limbs_of_z = products.difference(r, strips.upper_half(t), strips.upper_half(e), self.p, most)
-            self.write(Lanes(tuple(limbs_of_z), most, self.one), z)
-            return
-        if len(operands) == 1:
-            strips.square(t, *operands)
-        else:
-            strips.product(t, *operands)
-
-        def reduce(field: LimbField, z: Value, t: Value) -> None:
-            strips.add_multiple(t, self.p, table)
-            strips.copy_upper_half(z, t)
-
-        self._call(("reduce",), reduce, z, t)
 
     def _call(self, key: tuple[object, ...], body: Callable[..., None], *args: Value) -> None:
         def traced(*params: Value) -> None:

@@ -13,6 +13,7 @@ from .choice import lane_count, lane_field
 from .driver import Array, call_shared, in_blocks
 from .field import Calls, LaneField, Lanes
 from .limbs import LimbField
+from .multiplier import MOST_UNROLLED
 from .paths import Path
 from .power import own_digits, power, shared_digits
 from .serial import INVERSION_ROOM_BITS, Serial, in_pieces
@@ -20,8 +21,8 @@ from .serial import INVERSION_ROOM_BITS, Serial, in_pieces
 if TYPE_CHECKING:
     from ..field import FieldCode
 
-# Up to this many IFMA limbs, a product is short enough for a call and its copies to show.
-_MOST_INLINED = 8
+# Up to this many IFMA limbs, a product and its conversions fit the registers well enough to gain by inlining.
+_MOST_INLINED = 10
 _MOST_LANES = 32
 
 Body = Callable[..., object]
@@ -164,7 +165,8 @@ class Parallel:
         return self.items.at(self.layout, array, i * self.lanes)
 
     def _field(self, hot: bool = False) -> LaneField:
-        inlined = hot and self.path.fused and limb_count(self.layout, self.path.radix) <= _MOST_INLINED
+        most = MOST_UNROLLED if self.packed else _MOST_INLINED
+        inlined = hot and self.path.fused and limb_count(self.layout, self.path.radix) <= most
         calls = Calls.NOTHING if inlined else Calls.EVERYTHING
         if self.items.group == PACK:
             return LimbField(self.code, self.path, calls)
@@ -187,6 +189,15 @@ class Parallel:
         else:
             in_blocks(self.code, key, self.lanes, arrays, n, body, others)
 
+    def _fill(self, f: LaneField, z: Value, blocks: Value, compute: Callable[[Value], Lanes]) -> None:
+        def finish(i: Value, value: Lanes) -> None:
+            f.store(value, self._block(z, i), self.items)
+
+        if self.packed:  # a pack's store is too short to gain by being put off
+            loop(blocks, lambda i: finish(i, compute(i)))
+        else:
+            f.each_block(blocks, compute, finish)
+
     def _each(
         self,
         name: str,
@@ -198,12 +209,7 @@ class Parallel:
     ) -> None:
         def body(z: Value, *others: Value) -> None:
             f, (*inputs, blocks) = self._field(hot), others
-
-            def block(i: Value) -> None:
-                firsts = [self._block(array, i) for array in (z, *inputs)]
-                f.store(result(f, *firsts), firsts[0], self.items)
-
-            loop(blocks, block)
+            self._fill(f, z, blocks, lambda i: result(f, *(self._block(array, i) for array in (z, *inputs))))
 
         self._run(name, z, inputs, n, body)
 
@@ -218,15 +224,11 @@ class Parallel:
         result: Callable[..., Lanes],
     ) -> None:
         def body(z: Value, x: Value, y: Value, blocks: Value) -> None:
-            f = self._field()
+            f = self._field(hot=name == "scale")
             room = f.room()
             f.put(f.rescaled(f.broadcast(y), factor or f.one), room)
             single = f.get(room, factor)
-
-            def block(i: Value) -> None:
-                f.store(result(f, self._raw(f, self._block(x, i)), single), self._block(z, i), self.items)
-
-            loop(blocks, block)
+            self._fill(f, z, blocks, lambda i: result(f, self._raw(f, self._block(x, i)), single))
 
         kept = self.code.temporary()  # since y may lie in z
         copy(self.code, kept, y)

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mcldsl.dsl import Value
+from mcldsl.dsl import Value, loadN, loop, splat
 
-from .radix import Limbs, Radix
+from .radix import LANE_LIMIT, Limbs, Radix
 
 
 def add_row(r: Radix, columns: list[Value], start: int, x: Limbs, y: Value) -> None:
@@ -49,6 +49,26 @@ def single_accumulator(r: Radix, x: Limbs, y: Limbs, p: int) -> list[Value]:
         add_row(r, t, i, modulus, r.low_product(t[i], ip))
         t[i + 1] += r.carry(t[i])
     return t[len(y) :]
+
+
+def row_by_row(r: Radix, x: Value, y: Value, size: int, p: int, table: Value) -> list[Value]:
+    """`single_accumulator` as a loop, on operands in memory. `table` holds p's limbs.
+
+    The accumulator moves down a column in each pass, so a column's place says how many rows it has had.
+    """
+    ip = -pow(p, -1, r.mask + 1) & r.mask
+
+    def row(i: Value, columns: list[Value]) -> list[Value]:
+        t, limb = [*columns, r.vector(0)], r.read(y, i)
+        for j in range(size):
+            r.add_product(t, j, r.read(x, j), limb)
+        q = r.low_product(t[0], ip)
+        for j in range(size):
+            r.add_product(t, j, splat(loadN(table, 1, j), r.lanes), q)
+        return [t[1] + r.carry(t[0]), *t[2:]]
+
+    bounds = [2 * (size - j) * r.growth + (LANE_LIMIT >> r.bits) * (j == 0) + 1 for j in range(size)]
+    return loop(size, row, r.constant(0, size), below=[*bounds])
 
 
 def two_accumulators(r: Radix, x: Limbs, y: Limbs, p: int, most: int) -> list[Value]:
