@@ -39,8 +39,8 @@ void loop_vpmadd52(void *x, size_t passes);
 """
 _MULTIPLY_ADDS_IN_A_PASS = 48
 
-LIMIT_SIZES = ("bn254-r", "bls12-381-p", "csidh512", "bw6-761-p", "odd-1024", "odd-1536")
-LIMIT_SIZES += ("random-2048", "random-3072", "random-4096")
+_RSA_SIZES = ("random-2048", "random-3072", "random-4096")
+LIMIT_SIZES = ("bn254-r", "bls12-381-p", "csidh512", "bw6-761-p", "odd-1024", "odd-1536", *_RSA_SIZES)
 NARROW_SIZES = ("kyber", "dilithium", "babybear")
 PATH_SIZES = (
     "babybear",

@@ -199,5 +199,3 @@ class LaneField(ABC):
         """Store a carried value, whatever its bound."""
         for j, (limb, limit) in enumerate(zip(self.limbs(x), self._limits(x.most), strict=True)):
             storeN(ensure(limb, limit), room, j * self.lanes)
-
-    _write = write
