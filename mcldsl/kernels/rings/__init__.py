@@ -1,6 +1,7 @@
 """Products in (Z/q)[x]/(f), for a small q and a long f."""
 
-from .products import product
+from .library import ring_library
+from .products import PLANS, product
 from .ring import Quotient
 
-__all__ = ["Quotient", "product"]
+__all__ = ["PLANS", "Quotient", "product", "ring_library"]

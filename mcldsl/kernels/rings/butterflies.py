@@ -16,7 +16,8 @@ from typing import NamedTuple
 from mcldsl.dsl import Value, getelementptr, makeVar, shuffle
 
 from .residues import Factor, Residues
-from .vectors import Offset, exchange, exchange_picks, log2, read, repeat, within
+from .shuffles import Picks, extracting
+from .vectors import Offset, log2, read, repeat, within
 
 _LAYERS = 3
 
@@ -72,28 +73,26 @@ class Key(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """An exchange of `slot` with a lane bit, if there is one, and then butterflies between pairs of vectors."""
+    """An exchange between the vectors that differ in bit `slot`, and then butterflies between the same."""
 
     slot: int
-    lane_bit: int | None
+    picks: Picks
     pairs: list[tuple[int, int, Key]]
-
-    def exchanged(self, values: list[Value]) -> list[Value]:
-        return values if self.lane_bit is None else exchange(values, self.slot, self.lane_bit)
 
 
 class Pass:
-    """The layers for bits `high` - 1 down to `low` of a coefficient's place, or down to 0 in the last pass.
+    """The layers for bits `high` - 1 down to `low` of a coefficient's place, and in the last pass for its lanes too.
 
-    That one has `leaves`: the vectors that hold the coefficients of one set of leaves, lowest first.
+    That one has `leaves`: the vectors that hold the coefficients of one set of leaves, lowest first. If
+    `paired`, neighbouring coefficients stay in one vector.
     """
 
-    def __init__(self, tree: Tree, lanes: int, low: int, high: int) -> None:
-        self.tree, self.lanes, self.low, self.high = tree, lanes, low, high
+    def __init__(self, tree: Tree, lanes: int, bits: int, paired: bool, low: int, high: int) -> None:
+        self.tree, self.lanes, self.bits, self.low, self.high = tree, lanes, bits, low, high
         last = 1 << low == lanes
         self._places = [[(v << low) + i for i in range(lanes)] for v in range(1 << high - low)]
         self._held = list(range(low, high))  # the bit of the place that each bit of a vector's number holds
-        self.layers = [self._layer(bit) for bit in reversed(range(0 if last else low, high))]
+        self.layers = [self._layer(bit) for bit in reversed(range(int(paired) if last else low, high))]
         leaves: dict[Key, list[int]] = {}
         for v in sorted(range(len(self._places)), key=self._places.__getitem__) if last else ():
             leaves.setdefault(self._key(v, tree.leaf, whole=True), []).append(v)
@@ -113,15 +112,15 @@ class Pass:
         in_lanes = bit < self.low
         slot = self._held.index(max(self._held) if in_lanes else bit)
         pairs = [(v, v | 1 << slot) for v in range(len(self._places)) if not v >> slot & 1]
-        if in_lanes:
+        picks = extracting(self.lanes, bit, self.bits) if in_lanes else []
+        if picks:
             self._held[slot] = bit
             for v, w in pairs:
                 both = self._places[v] + self._places[w]
-                self._places[v], self._places[w] = (
-                    [both[i] for i in picks] for picks in exchange_picks(self.lanes, bit)
-                )
+                moved = [both[i] for i in picks]
+                self._places[v], self._places[w] = moved[: self.lanes], moved[self.lanes :]
         butterflies = [(v, w, self._key(v, 2 << bit)) for v, w in pairs if 1 << bit >= self.tree.leaf]
-        return Layer(slot, bit if in_lanes else None, butterflies)
+        return Layer(slot, picks, butterflies)
 
     def _key(self, v: int, degree: int, whole: bool = False) -> Key:
         factors = tuple(place // degree for place in self._places[v])
@@ -129,10 +128,12 @@ class Pass:
         return Key(degree, factors[:2] if len(set(factors)) == 1 else factors, whole)
 
 
-def passes(tree: Tree, lanes: int) -> list[Pass]:
+def passes(tree: Tree, lanes: int, bits: int, paired: bool) -> list[Pass]:
     """The passes of the forward transform, in order."""
     ends = [*range(log2(lanes), log2(tree.block), _LAYERS), log2(tree.block)]
-    return [Pass(tree, lanes, low, high) for low, high in reversed(list(itertools.pairwise(ends)))]
+    return [
+        Pass(tree, lanes, bits, paired, low, high) for low, high in reversed(list(itertools.pairwise(ends)))
+    ]
 
 
 class Twiddles:

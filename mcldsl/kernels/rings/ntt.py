@@ -14,16 +14,19 @@ import gmpy2
 
 from mcldsl.dsl import Value
 
+from . import leaves
 from .butterflies import Pass, Tree, Twiddles, passes
 from .method import Method, Task, covering_primes
 from .residues import Residues
-from .vectors import Offset, Slab, Unit, log2, magnitude, repeat
+from .shuffles import exchange, undoing
+from .vectors import Offset, Slab, Unit, log2, repeat
 
 _LEAST_BLOCK = 16
 _WIDE_COST = (
     3  # of a 32-bit word over a 16-bit one: half the lanes, and no one instruction for a high product
 )
-_LEAF_COST = {2: 2.0, 4: 2.9, 8: 6.0}  # of the schoolbook, in layers of butterflies
+# Of the schoolbook, in layers of butterflies, by the width of a word and the degree of a leaf.
+_LEAF_COST = {16: {2: 2.0, 4: 2.2, 8: 3.0}, 32: {2: 2.0, 4: 2.9, 8: 6.0}}
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Transform(Method):
 
     @property
     def cost(self) -> float:
-        layers = log2(self.tree.block // self.tree.leaf) + _LEAF_COST[self.tree.leaf]
+        layers = log2(self.tree.block // self.tree.leaf) + _LEAF_COST[self.bits][self.tree.leaf]
         return len(self.moduli) * self.length * layers * (_WIDE_COST if self.bits == 32 else 1)
 
     def scale(self, p: int) -> int:
@@ -58,7 +61,7 @@ def transform_for(task: Task) -> Transform:
 def _transforms(task: Task) -> Iterator[Transform]:
     most = task.most
     for tree in _trees(task):
-        for bits in {task.bits, 32}:
+        for bits in range(task.bits, 33, 16):
             limit = Residues.limit(bits)
             if task.q % tree.order == 1 and task.q < limit and gmpy2.is_prime(task.q):
                 yield Transform(tree, (task.q,), bits)
@@ -68,7 +71,7 @@ def _transforms(task: Task) -> Iterator[Transform]:
 
 def _trees(task: Task) -> Iterator[Tree]:
     n = task.n
-    for leaf in _LEAF_COST:
+    for leaf in (2, 4, 8):
         if task.tail in ((1, 0), (-1, 0)) and n >= _LEAST_BLOCK and n & (n - 1) == 0:
             yield Tree(1, n, leaf, negacyclic=task.tail == (-1, 0))
         for blocks in (2, 3):
@@ -79,7 +82,9 @@ class _Product:
     def __init__(self, transform: Transform, residues: Residues, unit: Unit) -> None:
         self.tree, self.padded, self.residues = transform.tree, transform.padded, residues
         self.lanes = min(unit.lanes(residues.bits), self.tree.block // self.tree.leaf)
-        self.passes = passes(self.tree, self.lanes)
+        paired = leaves.takes_pairs(residues.bits, self.lanes)
+        self.leaf = leaves.paired_product if paired else leaves.single_product
+        self.passes = passes(self.tree, self.lanes, residues.bits, paired)
 
     def of(self, factors: Slab, room: Slab) -> Slab:
         transformed = []
@@ -144,7 +149,7 @@ class _Product:
         def group(block: Offset, places: Sequence[Offset]) -> None:
             values = [source.load(self.lanes, at) for at in places]
             for layer in each.layers:
-                values = layer.exchanged(values)
+                values = exchange(values, layer.slot, layer.picks)
                 for low, high, key in layer.pairs:
                     a, t = r.summable(values[low], r.times(values[high], twiddles.load(block, key)))
                     values[low], values[high] = a + t, a - t
@@ -163,24 +168,16 @@ class _Product:
             for members, key in each.leaves:
                 a = [source.load(self.lanes, places[v]) for v in members]
                 b = [source.load(self.lanes, places[v] + self.tree.length) for v in members]
-                wrapped = [r.times(x, twiddles.load(block, key)) for x in b[1:]]
-                values.update(zip(members, self._leaf_product(a, wrapped + b), strict=True))
+                values.update(zip(members, self.leaf(r, a, b, twiddles.load(block, key)), strict=True))
             ordered = [values[v] for v in range(len(places))]
             for layer in reversed(each.layers):
                 for low, high, key in layer.pairs:
                     x, y = r.summable(ordered[low], ordered[high])
                     ordered[low], ordered[high] = x + y, r.times(x - y, twiddles.load(block, key))
-                ordered = layer.exchanged(ordered)
+                ordered = exchange(ordered, layer.slot, undoing(layer.picks))
             # The next pass knows only the greatest range. Few values come near it, so reduce those now.
             for value, at in zip(ordered, places, strict=True):
                 target.store(r.reduced(value, above=max(r.most >> 3, 3 * r.p // 2)), at)
 
         each.run(group)
         return target
-
-    def _leaf_product(self, a: Sequence[Value], diagonals: Sequence[Value]) -> list[Value]:
-        """a b / 2^bits mod x^d - c, where `diagonals` is c b[1:] and then b."""
-        r, d = self.residues, len(a)
-        allowed = max((r.most // (2 * d) - r.p // 2 << r.bits) // max(map(magnitude, diagonals)), r.p)
-        factors = [r.factor(r.reduced(x, above=allowed)) for x in a]
-        return [r.sum(r.times(diagonals[d - 1 + k - i], factors[i]) for i in range(d)) for k in range(d)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from mcldsl.dsl import (
     loadVec,
     loop,
     sext,
-    shuffle,
     storeN,
     trunc,
 )
@@ -40,6 +39,7 @@ class Unit(NamedTuple):
 UNITS = (
     Unit("avx512", ("avx512",), 512),
     Unit("avx2", ("avx2",), 256),
+    Unit("sse2", ("x86_64",), 128),
     Unit("neon", ("neon",), 128),
     Unit("portable", (), 0),
 )
@@ -88,20 +88,6 @@ def sweep(n: int, lanes: int, step: Callable[[Offset, int], object]) -> None:
     count = (n - 1) // lanes
     step(0, lanes)
     repeat(count, lambda i: step(i * lanes + (n - count * lanes), lanes))
-
-
-def exchange_picks(lanes: int, bit: int) -> tuple[list[int], list[int]]:
-    """The shuffles of two vectors that swap one bit of the lane's number with the choice of vector."""
-    step = 1 << bit
-    low = [lanes + i - step if i & step else i for i in range(lanes)]
-    return low, [i + step for i in low]
-
-
-def exchange(vectors: Sequence[Value], slot: int, bit: int) -> list[Value]:
-    """Swap bit `slot` of each vector's number with bit `bit` of the lane's. Twice is the identity."""
-    pick = doubles.shuffle if vectors[0].type.double else shuffle
-    picks, step = exchange_picks(vectors[0].lanes, bit), 1 << slot
-    return [pick(vectors[v & ~step], vectors[v | step], picks[v >> slot & 1]) for v in range(len(vectors))]
 
 
 @dataclass

@@ -1,0 +1,92 @@
+"""What the plans in vector floating point share: exact doubles, reduced where their ranges run out."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+from mcldsl.dsl import Function, IntPtr, Value, Void, call, doubles
+from mcldsl.kernels.plans import Arithmetic
+
+from .method import Method, Task, covering_primes
+from .residues import Residues
+from .vectors import Offset, Slab, Unit, magnitude
+
+MOST_LANES = 8
+_MODULUS_LIMIT = 1 << 23  # leaves a double room for a sum of 32 products
+_FACTOR_LIMIT = 1 << 20
+_REDUCIBLE = 1 << 51
+
+
+class Floating(Method):
+    """Works mod q, or mod auxiliary primes if q is too large for that."""
+
+    def __init__(self, task: Task, padded: int) -> None:
+        moduli = (task.q,) if task.q <= _MODULUS_LIMIT else covering_primes(task.most, 2, _MODULUS_LIMIT)
+        assert moduli is not None
+        self.moduli, self.padded, self.length = moduli, padded, 2 * padded
+        self.bits = 16 if task.q < Residues.limit(16) else 32
+
+    def multiply(self, unit: Unit, p: int, factors: Slab, room: Slab) -> Slab:
+        # A function for each prime, so that they take turns at the stack.
+        z, x = IntPtr(self.bits, name="z"), IntPtr(self.bits, name="x")
+        with Function("in_doubles", Void, z, x, private=True, inline=False) as function:
+            self._multiply(max(unit.lanes(64), 2), p, Slab.holding(x, factors.most), product := Slab(z))
+        function.inherits_features = True
+        call(function, room.ptr, factors.ptr)
+        return Slab.holding(room.ptr, product.most)
+
+    @abstractmethod
+    def _multiply(self, lanes: int, p: int, factors: Slab, product: Slab) -> None: ...
+
+
+def room(n: int) -> Slab:
+    return Slab(doubles.room(n))
+
+
+class Lazy(Arithmetic):
+    """Doubles mod p, for one straight run of code."""
+
+    def __init__(self, p: int, lanes: int) -> None:
+        super().__init__(p)
+        self.p, self.lanes = p, lanes
+        self._reduced: dict[int, Value] = {}
+
+    def load(self, slab: Slab, at: Offset) -> Value:
+        x = slab.load(self.lanes, at)
+        return x if x.type.double else doubles.from_integer(x)
+
+    def store(self, x: Value, slab: Slab, at: Offset) -> None:
+        slab.store(x if slab.ptr.type.double else doubles.to_integer(self.reduced(x), slab.ptr.bit), at)
+
+    def reduced(self, x: Value) -> Value:
+        if x.serial not in self._reduced:
+            self._reduced[x.serial] = doubles.remainder(x, self.p, most=self.p)
+        return self._reduced[x.serial]
+
+    def factor(self, x: Value) -> Value:
+        """A residue that is small enough to go down into many products, each of which would reduce it."""
+        return self.reduced(x) if magnitude(x) > _FACTOR_LIMIT else x
+
+    def add(self, x: Value, y: Value) -> Value:
+        x, y = self._fitted(x, y, int.__add__)
+        return x + y
+
+    def sub(self, x: Value, y: Value) -> Value:
+        x, y = self._fitted(x, y, int.__add__)
+        return x - y
+
+    def mul(self, x: Value, y: Value) -> Value:
+        x, y = self._fitted(x, y, int.__mul__)
+        return x * y
+
+    def scale(self, x: Value, factor: int) -> Value:
+        if factor == 1:
+            return x
+        # Scaled values are summed next, so leave room for that.
+        return (self.reduced(x) if magnitude(x) * abs(factor) > _REDUCIBLE >> 4 else x) * factor
+
+    def _fitted(self, x: Value, y: Value, bound: Callable[[int, int], int]) -> tuple[Value, Value]:
+        while bound(magnitude(x), magnitude(y)) > _REDUCIBLE:
+            x, y = (self.reduced(x), y) if magnitude(x) >= magnitude(y) else (x, self.reduced(y))
+        return x, y

@@ -1,0 +1,38 @@
+"""A ring's C library."""
+
+from __future__ import annotations
+
+from mcldsl.dsl import Library
+from mcldsl.kernels.backend import backend_function
+
+from .products import chosen_plan, product, sum_or_difference
+from .ring import Quotient
+from .vectors import UNITS
+
+
+def ring_library(
+    ring: Quotient, name: str = "ring", *, plan: str | None = None, small: int | None = None
+) -> Library:
+    """NAME_add, NAME_sub, NAME_mul and NAME_backend, and NAME_mul_small if `small` is given."""
+    plan, half = chosen_plan(ring, plan), ring.q // 2
+    f = ring.f if len(ring.f) <= 60 else "f"
+    doc = (
+        f"Arithmetic in (Z/{ring.q})[x]/({f}), by the plan {plan}. A polynomial is {ring.n} coefficients, "
+        f"lowest first. Inputs may have any value, and outputs lie in [{-half}, {ring.q - half - 1}]."
+    )
+    same = "z may be the same array as a or b."
+    with Library(name, doc) as library:
+        library.define(f"{name.upper()}_N", ring.n)
+        library.define(f"{name.upper()}_Q", ring.q)
+        library.facts["ring"] = {"q": ring.q, "f": ring.f, "plan": plan, "small": small and int(small)}
+        sum_or_difference(ring, f"{name}_add", 1, f"{same} z = a + b.")
+        sum_or_difference(ring, f"{name}_sub", -1, f"{same} z = a - b.")
+        product(ring, f"{name}_mul", plan=plan, private=False, doc=f"{same} z = a b.")
+        if small is not None:
+            promise = f"The coefficients of b must lie in [-{small}, {small}]. z may be the same array as a."
+            product(
+                ring, f"{name}_mul_small", plan=plan, small=small, private=False, doc=f"{promise} z = a b."
+            )
+        paths = {unit.name: unit.needs for unit in UNITS}
+        backend_function(f"{name}_backend", paths, f"The path on this CPU: one of {', '.join(paths)}.")
+    return library
