@@ -1,0 +1,1 @@
+"""The number-theoretic transform of an array of elements."""

@@ -1,0 +1,84 @@
+"""Roots of unity, by one fixed rule. Only the order that is asked for is factored, never p - 1."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+
+import gmpy2
+
+SMALL_PRIMES = 1 << 16  # users store the results of transforms, so this part of the rule is fixed
+_RHO_STEPS = 1 << 19
+
+
+class TooHardToFactor(ValueError):
+    """An order has several large prime factors."""
+
+
+@functools.lru_cache(maxsize=256)
+def root_of_unity(p: int, n: int) -> int:
+    """g^((p - 1) / n), for an n that divides p - 1. Its order is exactly n.
+
+    g is the least integer that is no q-th power for any small prime q that divides p - 1. Should it be one
+    for a large prime q of n, it is multiplied by an element whose order is a power of q, and which is not.
+    That changes no root of an order prime to q, so the roots of all orders are powers of each other.
+    """
+    g = _base(p)
+    for q in prime_factors(n):
+        if _is_power(g, q, p):
+            h = next(h for h in itertools.count(2) if not _is_power(h, q, p))
+            g = g * pow(h, int(gmpy2.remove(p - 1, q)[0]), p) % p
+    return int(gmpy2.powmod(g, (p - 1) // n, p))
+
+
+def prime_factors(n: int) -> list[int]:
+    """The distinct ones, from the least."""
+    if n & (n - 1) == 0:
+        return [2] * (n > 1)
+    found = _small_factors(n)
+    for q in found:
+        n = int(gmpy2.remove(n, q)[0])
+    return [*found, *sorted(_large_factors(n))]
+
+
+def _is_power(x: int, q: int, p: int) -> bool:
+    return bool(gmpy2.powmod(x, (p - 1) // q, p) == 1)
+
+
+@functools.lru_cache(maxsize=64)
+def _base(p: int) -> int:
+    primes = _small_factors(p - 1)
+    return next(g for g in itertools.count(2) if not any(_is_power(g, q, p) for q in primes))
+
+
+def _small_factors(n: int) -> list[int]:
+    rest, q, found = int(gmpy2.gcd(n, gmpy2.primorial(min(n, SMALL_PRIMES)))), 2, []
+    while q * q <= rest:
+        if rest % q == 0:
+            found.append(q)
+            rest //= q
+        q += 1
+    return found + [rest] * (rest > 1)
+
+
+def _large_factors(n: int) -> set[int]:
+    if n == 1 or gmpy2.is_prime(n):
+        return {n} - {1}
+    factor = math.isqrt(n) if gmpy2.is_square(n) else _split(n)
+    return _large_factors(factor) | _large_factors(n // factor)
+
+
+def _split(n: int) -> int:
+    """A proper factor of a composite, by Pollard's rho with a bounded effort."""
+    slow = fast = gmpy2.mpz(2)
+    increment = 1
+    for _ in range(_RHO_STEPS // (1 + n.bit_length() // 256) ** 2):
+        slow = (slow * slow + increment) % n
+        fast = ((fast * fast + increment) ** 2 + increment) % n
+        factor = gmpy2.gcd(slow - fast, n)
+        if factor == n:  # every factor's cycle closed at once, so try another map
+            increment += 1
+        elif factor > 1:
+            return int(factor)
+    raise TooHardToFactor(f"it has a composite factor of {n.bit_length()} bits that is too hard to split")
