@@ -8,10 +8,9 @@ This file hashes and rejects. The arithmetic and the encodings are in ntru_prime
 import sys
 
 from ntru_prime import HALF_Q, P, Q
-from ntru_prime.core import ROUNDED, Core, Randomness
+from ntru_prime.core import ROUNDED, Core, Randomness, multiply
 from ntru_prime.mixed_radix import MixedRadix
 from ntru_prime.paths import define_backend
-from ntru_prime.product import multiply
 from ntru_prime.sha512 import sha512
 from ntru_prime.small import PACKED_BYTES
 from ntru_prime.strings import Bytes
@@ -81,7 +80,7 @@ with Library("sntrup761", about) as library:
     product, factor = (IntPtr(16, ctype="int16_t", count=P, name=name) for name in "hf")
     small = IntPtr(8, ctype="int8_t", count=P, name="g")
     doc = (
-        f"Inputs:   |f[i]| <= {HALF_Q} and |g[i]| <= 1; h may be f\n"
+        "Inputs:   any f, and |g[i]| <= 2; h may be f\n"
         f"Result:   h = f * g in (Z/{Q})[x]/(x^{P} - x - 1), with |h[i]| <= {HALF_Q}"
     )
     with Function("sntrup761_mul_small", Void, product, factor, small, doc=doc):

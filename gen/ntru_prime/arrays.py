@@ -53,13 +53,3 @@ def each_reversed(out: Value, array: Value, count: int, lanes: int, change: Call
         storeN(change(shuffle(x, x, range(n)[::-1])), out, at)
 
     sweep(count, lanes, step)
-
-
-def lanes_down(x: Value, above: Value) -> Value:
-    """Drop the first lane of x, and take in the first of the vector above it."""
-    return shuffle(x, above, range(1, x.lanes + 1))
-
-
-def lanes_up(x: Value, below: Value) -> Value:
-    """Drop the last lane of x, and take in the last of the vector below it."""
-    return shuffle(below, x, range(x.lanes - 1, 2 * x.lanes - 1))

@@ -14,8 +14,8 @@ from mcldsl.dsl import (
     cast,
     declassify,
     putLabel,
-    trunc,
 )
+from mcldsl.kernels.rings import Quotient, product
 
 from . import HALF_Q, P, Q
 from .arithmetic import divide, negative
@@ -23,11 +23,14 @@ from .arrays import each
 from .inverse_3 import invert_mod_3
 from .inverse_q import invert_thrice
 from .paths import Path, reads, vectorised, writes
-from .product import multiply, multiply_mod_3
 from .small import NOISE_BYTES, PACKED_BYTES, draw_short, draw_small, force_short, pack_small, unpack_small
 from .strings import Bytes
 
 ROUNDED = -(-Q // 3)  # the number of centred residues that are multiples of 3
+
+# Two bits of a malformed secret key can unpack to 2. The products are exact for that too.
+multiply = product(Quotient(Q, f"x^{P} - x - 1"), "multiply", small=2)
+multiply_mod_3 = product(Quotient(3, f"x^{P} - x - 1"), "multiply_mod_3", small=2)
 
 
 class Encoding(Protocol):
@@ -66,7 +69,7 @@ class Randomness:
 
 
 class Core:
-    """The scheme, given how public keys and rounded polynomials are encoded. Small polynomials come packed."""
+    """The scheme, given the encodings of public keys and rounded polynomials. Small ones come packed."""
 
     def __init__(self, public: Encoding, rounded: Encoding) -> None:
         @vectorised(writes(8), reads(16))
@@ -81,9 +84,9 @@ class Core:
             each(h, digits, P, path.lanes(16), lambda digit: digit - HALF_Q)
 
         @vectorised(writes(8), reads(16))
-        def round_and_encode(path: Path, out: Value, product: Value) -> None:
+        def round_and_encode(path: Path, out: Value, hr: Value) -> None:
             digits = alloca(16, P)
-            each(digits, product, P, path.lanes(16), lambda c: divide(c + (HALF_Q + 1), 3, Q + 1)[0])
+            each(digits, hr, P, path.lanes(16), lambda c: divide(c + (HALF_Q + 1), 3, Q + 1)[0])
             rounded.encode(out, digits, path.lanes_or_one(32))
 
         @vectorised(writes(16), reads(8))
@@ -119,12 +122,12 @@ class Core:
 
     def decrypt(self, ciphertext: Bytes, f: Bytes, g_inverse: Bytes) -> tuple[Bytes, Value]:
         """r = (3 f c mod 3) / g, and whether it is short. If it is not, a fixed short one takes its place."""
-        c, e, r, packed = alloca(16, P), alloca(8, P), alloca(8, P), Bytes.new(PACKED_BYTES)
+        c, e, r, packed = alloca(16, P), alloca(16, P), alloca(8, P), Bytes.new(PACKED_BYTES)
         call(self._decode_rounded, c, ciphertext.start)
         call(multiply, c, c, _unpacked(f))
         call(thrice_mod_3, e, c)
-        call(multiply_mod_3, r, e, _unpacked(g_inverse))
-        is_short = call(force_short, r)
+        call(multiply_mod_3, e, e, _unpacked(g_inverse))
+        is_short = call(force_short, r, e)
         call(pack_small, packed.start, r)
         return packed, is_short
 
@@ -135,8 +138,8 @@ def _unpacked(packed: Bytes) -> Value:
     return polynomial
 
 
-@vectorised(writes(8), reads(16))
+@vectorised(writes(16), reads(16))
 def thrice_mod_3(path: Path, e: Value, c: Value) -> None:
     """Centring 3 c adds k Q for some k in {-1, 0, 1}. Since Q = 1 mod 3, what is left mod 3 is k."""
     most = HALF_Q // 3
-    each(e, c, P, path.lanes(16), lambda x: trunc(negative(most - x) - negative(x + most), 8))
+    each(e, c, P, path.lanes(16), lambda x: negative(most - x) - negative(x + most))

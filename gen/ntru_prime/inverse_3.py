@@ -24,7 +24,7 @@ from mcldsl.dsl import (
 
 from . import P
 from .arithmetic import blend, negative
-from .arrays import each_reversed, fill, lanes_down, lanes_up, repeated
+from .arrays import each_reversed, fill, repeated
 from .inverse_q import ROOM, STEPS
 from .paths import Path, reads, vectorised, writes
 
@@ -68,10 +68,18 @@ class _Sliced(NamedTuple):
         return _Sliced(*([blend(mask, y, x) for x, y in zip(*pair, strict=True)] for pair in planes))
 
     def over_x(self) -> "_Sliced":
-        return _Sliced(*(list(map(lanes_down, plane, [*plane[1:], plane[0] << 1])) for plane in self))
+        return _Sliced(*(list(map(_lanes_down, plane, [*plane[1:], plane[0] << 1])) for plane in self))
 
     def times_x(self) -> "_Sliced":
-        return _Sliced(*(list(map(lanes_up, plane, [plane[-1] >> 1, *plane])) for plane in self))
+        return _Sliced(*(list(map(_lanes_up, plane, [plane[-1] >> 1, *plane])) for plane in self))
+
+
+def _lanes_down(x: Value, above: Value) -> Value:
+    return shuffle(x, above, range(1, x.lanes + 1))
+
+
+def _lanes_up(x: Value, below: Value) -> Value:
+    return shuffle(below, x, range(x.lanes - 1, 2 * x.lanes - 1))
 
 
 def _flat(*polynomials: _Sliced) -> list[Value]:

@@ -32,18 +32,20 @@ from mcldsl.dsl import (
 
 from . import HALF_Q, P, Q
 from .arithmetic import blend, high_product, negative
-from .arrays import each_reversed, fill, lanes_down, lanes_up, repeated
+from .arrays import each_reversed, fill
 from .paths import Path, reads, vectorised, writes
 
 STEPS = 2 * P - 1
 ROOM = 768  # for the P + 1 coefficients of the modulus, in whole vectors
+_STRIDE = 32  # coefficients in one pass of a loop, on a vector unit
+_SPACING = ROOM + _STRIDE  # what is shifted out of a polynomial falls between it and the next
 
 
 class _Factor(NamedTuple):
     """A centred residue, and its share of Q in units of 2^-16, wrong by at most 0.51 of a unit.
 
-    x * value - high_product(x, share) * Q then lies between -0.04 Q and 1.04 Q for |x| <= 5000. The difference
-    of two such products is within 1.08 Q < 5000 of 0, which is so a bound on every coefficient here.
+    For |x| <= 5000, x * value - high_product(x, share) * Q then lies between -0.04 Q and 1.04 Q. The
+    difference of two such products is within 1.08 Q < 5000 of 0, so every coefficient keeps that bound.
     """
 
     value: Value
@@ -63,17 +65,18 @@ class _Factor(NamedTuple):
 def invert_thrice(path: Path, inverse: Value, small: Value) -> None:
     """inverse = 1 / (3 * small), centred."""
     lanes = path.lanes(16)
-    polynomials = alloca(16, 4 * ROOM)
-    f, g, v, r = (getelementptr(polynomials, i * ROOM) for i in range(4))
-    fill(polynomials, 4 * ROOM, lanes, 0)
+    stride = _STRIDE if path.needs else lanes
+    polynomials = alloca(16, 4 * _SPACING)
+    f, g, v, r = (getelementptr(polynomials, i * _SPACING) for i in range(4))
+    fill(polynomials, 4 * _SPACING, lanes, 0)
     for array, i, coefficient in ((f, 0, 1), (f, P - 1, -1), (f, P, -1), (r, 0, pow(3, -1, Q))):
         storeN(Imm(coefficient, 16), array, i)
     each_reversed(g, small, P, lanes, lambda c: sext(c, 16))
 
     # A table, unlike a minimum made of masks, shows the audit how far the loops can reach.
-    counts = makeVar("vectors_for", 8, [-(-min(n, ROOM) // lanes) for n in range(STEPS + 2)])
+    counts = makeVar("strides_for", 8, [-(-min(n, ROOM) // stride) for n in range(STEPS + 2)])
 
-    def vectors(coefficients: Value) -> Value:
+    def strides(coefficients: Value) -> Value:
         return zext(loadN(counts, 1, coefficients), 64)
 
     def step(n: Value, delta: Value) -> Value:
@@ -81,28 +84,22 @@ def invert_thrice(path: Path, inverse: Value, small: Value) -> None:
         exchange = icmp("sgt", delta, 0) & (g0.value != 0)
         mask, f0, g0 = splat(sext(exchange, 16), lanes), f0.spread(lanes), g0.spread(lanes)
 
-        def combine(first: Value, second: Value, i: Value) -> tuple[Value, Value]:
-            x, y = loadVec(first, lanes, i * lanes), loadVec(second, lanes, i * lanes)
+        def combine(first: Value, second: Value, at: Value) -> tuple[Value, Value]:
+            x, y = loadVec(first, lanes, at), loadVec(second, lanes, at)
             quotient = high_product(y, f0.share) - high_product(x, g0.share)
             return blend(mask, y, x), y * f0.value - x * g0.value - quotient * Q
 
-        def lower(j: Value, above: Value) -> Value:
-            i = reach - 1 - j
-            new_f, new_g = combine(f, g, i)
-            storeN(new_f, f, i * lanes)
-            storeN(lanes_down(new_g, above), g, i * lanes)
-            return new_g
-
-        def higher(i: Value, below: Value) -> Value:
-            new_v, new_r = combine(v, r, i)
-            storeN(lanes_up(new_v, below), v, i * lanes)
-            storeN(new_r, r, i * lanes)
-            return new_v
+        def update(first: Value, second: Value, i: Value, shifts: tuple[int, int]) -> None:
+            places = [i * stride + k for k in range(0, stride, lanes)]
+            for at, pair in [(at, combine(first, second, at)) for at in places]:
+                for array, new, shift in zip((first, second), pair, shifts, strict=True):
+                    storeN(new, array, at + shift)
 
         # Only as many coefficients of f and g matter as there are steps left, and v grows by one in a step.
-        reach = vectors(STEPS - n)
-        loop(reach, lower, repeated(0, lanes, 16))
-        loop(vectors(n + 2), higher, repeated(0, lanes, 16))
+        # g moves down and v moves up, so each is walked in the direction that overwrites nothing unread.
+        loop(strides(STEPS - n), lambda i: update(f, g, i, (0, -1)))
+        reach = strides(n + 2)
+        loop(reach, lambda i: update(v, r, reach - 1 - i, (1, 0)))
         return select(exchange, -delta, delta) + 1
 
     loop(STEPS, step, Imm(1))

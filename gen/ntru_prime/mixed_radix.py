@@ -1,7 +1,7 @@
 """sntrup761's encoding of P digits below one radix.
 
 Neighbours are merged into one digit, whose low bytes go out until its radix is below 2^14. That halves the
-number of digits, and is repeated until one is left. At every level only the last digit has a radix of its own.
+number of digits, and is repeated until one is left. At each level, all but the last share a radix.
 """
 
 from collections.abc import Callable

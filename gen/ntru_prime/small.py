@@ -38,7 +38,7 @@ def draw_small(path: Path, g: Value, noise: Value) -> None:
 
 @vectorised(writes(8), reads(32))
 def draw_short(path: Path, packed: Value, noise: Value) -> None:
-    """Put a packed coefficient in the low 2 bits of each random word, and shuffle them by sorting the words."""
+    """Put a packed coefficient in the low 2 bits of each random word, and shuffle by sorting the words."""
     lanes = path.lanes_or_one(32)
     rows = _SORTED // lanes
     words = alloca(32, _SORTED)
@@ -85,9 +85,10 @@ def unpack_small(path: Path, f: Value, packed: Value) -> None:
     storeN((loadN(packed, 1, P // 4) & 3) - 1, f, P - 1)
 
 
-@vectorised(writes(8), result=Int(1))
-def force_short(path: Path, r: Value) -> Value:
-    """Say whether r is short. If it is not, it becomes WEIGHT ones and then zeros."""
+@vectorised(writes(8), reads(16), result=Int(1))
+def force_short(path: Path, r: Value, small: Value) -> Value:
+    """Say whether `small` is short. r becomes that if so, and otherwise WEIGHT ones and then zeros."""
+    each(r, small, P, path.lanes(16), lambda c: trunc(c, 8))
     ones = 0x0101010101010101
     # No byte of the sum overflows, since each counts at most P // 8 coefficients.
     counts = loop(

@@ -1,7 +1,7 @@
 """A bitonic sorting network. Which items it compares does not depend on their values.
 
-Item i lies in row i mod `rows` and lane i div `rows`, so that most comparisons are between whole rows. A stage
-compares each item i with item i ^ mask, and leaves the lesser at the lower place.
+Item i lies in row i mod `rows` and lane i div `rows`, so that most comparisons are between whole rows.
+A stage compares each item i with item i ^ mask, and leaves the lesser at the lower place.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A call to the caller's own code, of which the audit knows only the declaration and the calling convention."""
+"""A call to the caller's own code, of which the audit knows only the declaration and the ABI."""
 
 from __future__ import annotations
 
