@@ -2,6 +2,7 @@
 # make LLC=llc    the same, with the objects compiled by that llc
 # make test       the tests; with STRICT=1 a missing tool fails a test, where it would otherwise skip it
 # make sweep      the exhaustive tests, which take much longer
+# make journeys   install the package as a user would, with each Python in PYTHONS
 # make lint       ruff, mypy and the import check
 # make bench      the benchmark; BENCH='scalar --quick' passes it arguments
 
@@ -13,7 +14,7 @@ HOST := $(subst arm64,aarch64,$(shell uname -m))
 OPTIONS := $(if $(LLC),--llc $(LLC))
 PYTEST := $(if $(STRICT),MCLDSL_STRICT=$(STRICT)) $(BIN)/python -m pytest -q -n auto --dist worksteal
 
-.PHONY: all libraries $(TARGETS) examples test sweep lint bench clean
+.PHONY: all libraries $(TARGETS) examples test sweep journeys lint bench clean
 
 all: libraries examples
 
@@ -42,6 +43,9 @@ test: $(VENV)/.dev
 
 sweep: $(VENV)/.dev
 	$(PYTEST) -m sweep
+
+journeys: $(VENV)/.dev
+	MCLDSL_PYTHONS='$(PYTHONS)' $(PYTEST) -m journey
 
 lint: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ from .demand import Demand
 from .ir import type_of
 from .signature import Signature
 from .wide import Wide
-from .words import Address, Limb, Word
+from .words import Address, Limb, Word, padded
 
 Lowered = list[Limb] | str | Address
 
@@ -41,9 +41,9 @@ class FunctionLowering:
 
     def lower(self, signature: Signature) -> None:
         self.signature = signature
-        for param, names in zip(self.routine.params, signature.names, strict=True):
+        for param, names, width in zip(self.routine.params, signature.names, signature.widths, strict=True):
             self.body.stem = names[0][1:]
-            self.values[param.serial] = self._from_ir(param, names, signature.for_c)
+            self.values[param.serial] = self._from_ir(param, names, width)
         self._block(self.routine.body)
 
     def words(self, node: Node) -> list[Limb]:
@@ -67,22 +67,24 @@ class FunctionLowering:
         assert isinstance(value, Address)
         return value
 
-    def _to_ir(self, node: Node, for_c: bool = False) -> list[str]:
+    def _to_ir(self, node: Node, c_width: int = 0) -> list[str]:
         if node.type.pointer:
             return [self.cpu.pointer(self.address(node))]
         if node.lanes > 1:
             return [self.vector(node)]
-        if for_c:
-            return [self.cpu.pack(self.words(node), node.bit)]
+        if c_width:
+            return [self.cpu.pack(self.words(node)[: self.cpu.count(c_width)], c_width)]
         return [self.cpu.operand(word) for word in self.words(node)]
 
-    def _from_ir(self, node: Node, names: Sequence[str], for_c: bool = False) -> Lowered:
+    def _from_ir(self, node: Node, names: Sequence[str], c_width: int = 0) -> Lowered:
         if node.type.pointer:
-            size = _bytes(node) if for_c else 1 if node.bit % 8 else node.bit // 8
+            size = _bytes(node) if c_width else 1 if node.bit % 8 else node.bit // 8
             return Address(node, names[0], align=min(size & -size, self.cpu.bits // 8))
         if node.lanes > 1:
             return names[0]
-        return self.cpu.unpack(names[0], node.bit) if for_c else [Word(name) for name in names]
+        if c_width:
+            return padded(self.cpu.unpack(names[0], c_width), self.cpu.count(node.bit))
+        return [Word(name) for name in names]
 
     def _block(self, body: Sequence[Node]) -> None:
         for node in body:
@@ -110,7 +112,10 @@ class FunctionLowering:
             case "store":
                 self._store(node)
             case "call" if isinstance(node.attr, CallbackType):
-                values = [value for arg in node.args for value in self._to_ir(arg, for_c=True)]
+                widths = [*Signature(node.attr, self.body.module.machine).widths, 0]
+                values = [
+                    value for pair in zip(node.args, widths, strict=True) for value in self._to_ir(*pair)
+                ]
                 self.cpu.fence()
                 call_back(self.body, node.attr, values)
             case "call":
@@ -150,7 +155,9 @@ class FunctionLowering:
 
     def _call(self, node: Node) -> Lowered | None:
         symbol, signature = self.callee(node.attr)
-        values = [value for arg in node.args for value in self._to_ir(arg, signature.for_c)]
+        values = [
+            value for pair in zip(node.args, signature.widths, strict=True) for value in self._to_ir(*pair)
+        ]
         self.cpu.fence()
         text = f"call {signature.call(symbol, values)}"
         if not signature.results:
@@ -160,11 +167,11 @@ class FunctionLowering:
         if len(signature.results) > 1:
             returned = f"{signature.result} {names[0]}"
             names = [self.body.value(f"extractvalue {returned}, {i}") for i in range(len(signature.results))]
-        return self._from_ir(node, names, signature.for_c)
+        return self._from_ir(node, names, signature.result_width)
 
     def _ret(self, node: Node) -> None:
         signature = self.signature
-        values = self._to_ir(node.args[0], signature.for_c) if node.args else [""]
+        values = self._to_ir(node.args[0], signature.result_width) if node.args else [""]
         returned = values[0]
         if len(values) > 1:
             returned = "undef"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dsl.graph import Routine, Type
+from ..dsl.graph import Node, Routine, Type
 from .ir import type_of
 from .machine import Machine
 
@@ -15,16 +15,27 @@ class Signature:
     def __init__(self, routine: Routine, machine: Machine) -> None:
         self.for_c = not routine.private
 
-        def parts(type: Type) -> list[str]:
-            return [type_of(type)] if self.for_c else self.parts(type, machine.word)
+        def width(node: Node) -> int:
+            """The bits that C passes, or 0 if this is no C function. size_t is a machine word."""
+            is_size = not node.type.pointer and node.attr.ctype == "size_t"
+            return (machine.word if is_size else node.bit) if self.for_c else 0
 
-        grouped = [parts(param.type) for param in routine.params]
+        def parts(node: Node) -> list[str]:
+            return (
+                [f"i{width(node)}"]
+                if self.for_c and not node.type.pointer
+                else self.parts(node.type, machine.word)
+            )
+
+        self.widths = [width(param) for param in routine.params]
+        self.result_width = 0 if routine.result is None else width(routine.result)
+        grouped = [parts(param) for param in routine.params]
         self.types = [type for group in grouped for type in group]
         self.names = [
             [f"%{name}.arg{i or ''}" for i in range(len(group))]
             for name, group in zip(routine.param_names, grouped, strict=True)
         ]
-        self.results = parts(routine.result_type) if routine.result is not None else []
+        self.results = parts(routine.result) if routine.result is not None else []
         self.result = (
             f"{{{', '.join(self.results)}}}" if len(self.results) > 1 else [*self.results, "void"][0]
         )

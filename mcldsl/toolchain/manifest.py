@@ -11,6 +11,7 @@ from typing import Any
 
 from ..dsl import names
 from ..errors import InputError
+from .folder import locked
 from .interface import Interface
 
 FORMAT = "mcldsl-manifest"
@@ -75,6 +76,21 @@ def read_manifests(folder: str | os.PathLike[str], name: str | None = None) -> l
         hint = f"it has {', '.join(others)}" if others else "make one with `mcldsl gen`"
         raise InputError(f"{str(directory)!r} has no manifest of a {wanted}: {hint}")
     return manifests
+
+
+def read_library(folder: str | os.PathLike[str], name: str | None = None) -> tuple[Manifest, bytes]:
+    """One library's manifest and archive. Its other files may be absent, but not from another run."""
+    directory = Path(folder)
+    read_manifests(directory, name)  # its message is better than the lock's, if there is no such folder
+    with locked(directory, shared=True):
+        manifest, *others = read_manifests(directory, name)
+        if others:
+            listed = ", ".join(found.name for found in (manifest, *others))
+            raise InputError(f"{str(directory)!r} has several libraries, so name one of: {listed}")
+        for file in manifest.files:
+            if file != manifest.archive and (directory / file).exists():
+                manifest.read(directory, file)
+        return manifest, manifest.read(directory, manifest.archive)
 
 
 def _read(path: Path) -> Manifest | None:

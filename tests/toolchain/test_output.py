@@ -4,7 +4,6 @@ import functools
 import io
 import json
 import os
-import subprocess
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -17,16 +16,11 @@ from mcldsl.toolchain.archive import read_archive, write_archive
 from mcldsl.toolchain.build import write_built
 from mcldsl.toolchain.cpus import host_features
 from tests.support import paths
-from tests.support.needs import ROOT, tool
+from tests.support.commands import run
+from tests.support.needs import ROOT
 from tests.support.operands import limbs, number
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-
-
-def run(*command, **options):
-    done = subprocess.run([tool(command[0]), *command[1:]], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @functools.cache
@@ -59,7 +53,7 @@ def test_c_and_cpp_programs_link_it(tmp_path):
     for compiler in (["gcc", "-std=c99"], ["clang", "-std=c99"], ["g++", "-std=c++11", "-xc++"]):
         flags = [*STRICT, "-include", "math.h", "-I.", "-Wl,--gc-sections,--fatal-warnings"]
         run(*compiler, *flags, example, "-xnone", "libfp.a", cwd=tmp_path)
-        assert "is on the curve" in subprocess.check_output(tmp_path / "a.out", text=True)
+        assert "is on the curve" in run(tmp_path / "a.out")
     assert "fp_sqrt" not in run("nm", tmp_path / "a.out")
 
 
@@ -157,6 +151,7 @@ def rewrite_manifest(path, **changes):
 UNLOADABLE = {
     "several libraries": lambda path: mcldsl.write(small("fr"), path),
     "does not match fp.json": lambda path: (path / "libfp.a").write_bytes(b"!<arch>\n"),
+    "fp.h' does not match": lambda path: (path / "fp.h").write_text("/* from a run that was cut short */"),
     "cannot read .*libfp.a": lambda path: (path / "libfp.a").unlink(),
     "has no manifest": lambda path: (path / "fp.json").unlink(),
     "cannot read the manifest": lambda path: (path / "fp.json").write_text("{"),
