@@ -50,9 +50,7 @@ class Multiplier:
         elif self.path.fused and len(operands) == 2 and self.size <= _MOST_IN_REGISTERS:
             self._write(products.row_by_row(r, operands[0], operands[1], self.size, p, self._table()), z)
         else:
-            # A square uses two thirds of this. The audit, which bounds the two loops of its triangle apart,
-            # needs the rest to see that no store leaves it.
-            t = self._room(3 if len(operands) == 1 else 2)
+            t = self._room(2)
             if len(operands) == 1:
                 self._strips.square(t, *operands)
             else:

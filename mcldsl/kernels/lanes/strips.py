@@ -55,14 +55,14 @@ class Strips:
             held = [r.read(self._at(y, start), k) for k in range(rows)]
             here = self._at(t, start)
             state = [*self._columns(here, rows), r.vector(0)]
-            return self._sweep(here, held, self._limbs_of(x), *divmod(self.size, rows), state, pending)
+            return self._sweep(here, held, self._limbs_of(x), self.size, state, pending)
 
         self.clear(t)
         self._each_strip(strip)
 
     def square(self, t: Value, x: Value) -> None:
         """t = x x: the cross products once, and then a pass that doubles them and adds the squares."""
-        r, whole = self.r, self.size // self.rows
+        r = self.r
 
         def strip(start: Value | int, rows: int, pending: Value, index: Value | int) -> Value:
             held = [r.read(self._at(x, start), k) for k in range(rows)]
@@ -70,9 +70,9 @@ class Strips:
             columns = self._columns(here, 2 * rows)
             add_triangle(r, columns, held)
             state = [*columns[rows:], self._flush(here, columns[:rows], r.vector(0))]
-            tiles, rest = (whole - 1 - index, self.size % rows) if rows == self.rows else (0, 0)
-            source = self._limbs_of(self._at(x, start + rows))
-            return self._sweep(self._at(here, rows), held, source, tiles, rest, state, pending)
+            if rows < self.rows:  # the last limbs have none after them
+                return self._flush(self._at(here, rows), state[:-1], state[-1] + pending)
+            return self._sweep(self._at(t, start), held, self._limbs_of(x), self.size, state, pending, index)
 
         def diagonal(i: Value) -> None:
             here, limb = self._at(t, 2 * i), r.read(x, i)
@@ -109,10 +109,8 @@ class Strips:
             def source(first: Value, j: int) -> Value:
                 return splat(loadN(getelementptr(table, first), 1, rows + j), r.lanes)
 
-            tiles, rest = divmod(self.size - rows, rows)
-            return self._sweep(
-                self._at(here, rows), q, source, tiles, rest, [*columns[rows:], carry], pending
-            )
+            state = [*columns[rows:], carry]
+            return self._sweep(self._at(here, rows), q, source, self.size - rows, state, pending)
 
         self._each_strip(strip)
 
@@ -142,12 +140,15 @@ class Strips:
         t: Value,
         held: Limbs,
         source: Source,
-        tiles: Value | int,
-        rest: int,
+        length: int,
         state: Sequence[Value],
         pending: Value,
+        after: Value | int | None = None,
     ) -> Value:
-        """Add `held` times `tiles * len(held) + rest` limbs to t. `state` is the window, and then a carry."""
+        """Add `held` times `length` limbs to t. `state` is the window, and then a carry.
+
+        The limbs go by in tiles as long as `held`. With `after`, those up to that number are left out.
+        """
         r, rows = self.r, len(held)
 
         def steps(first: Value, count: int, state: Sequence[Value]) -> list[Value]:
@@ -161,17 +162,19 @@ class Strips:
                 carry = r.carry(total)
             return [*window, carry]
 
-        bounds = [self._column_limit + (rows - k) * r.growth for k in range(rows)]
-        if isinstance(tiles, Value) or tiles:
-            state = loop(
-                tiles,
-                lambda i, state: steps(i * rows, rows, state),
-                state,
-                below=[*bounds, self._carry_limit],
-            )
-        done = (tiles if isinstance(tiles, Value) else Imm(tiles)) * rows
-        *window, carry = steps(done, rest, state)
-        return self._flush(self._at(t, done + rest), window, carry + pending)
+        bounds = [*(self._column_limit + (rows - k) * r.growth for k in range(rows)), self._carry_limit]
+
+        def tile(i: Value, state: list[Value]) -> list[Value]:
+            if after is None:
+                return steps(i * rows, rows, state)
+            # Counting every tile keeps each address within bounds that the audit can see.
+            return loop(i > after, lambda _, state: steps(i * rows, rows, state), state, below=[*bounds])
+
+        tiles, rest = divmod(length, rows)
+        if tiles:
+            state = loop(tiles, tile, state, below=[*bounds])
+        *window, carry = steps(Imm(tiles * rows), rest, state)
+        return self._flush(self._at(t, length), window, carry + pending)
 
     def _flush(self, t: Value, columns: Limbs, carry: Value) -> Value:
         for j, column in enumerate(columns):

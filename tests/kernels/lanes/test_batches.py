@@ -9,6 +9,8 @@ from mcldsl.api import field_code
 from mcldsl.errors import InputError
 from mcldsl.kernels import catalogue
 from mcldsl.kernels.lanes import PATHS
+from mcldsl.toolchain.archive import read_archive
+from mcldsl.verify.gate import require_clean
 from tests.support import batches
 from tests.support.batches import BATCHES, NARROW, PACKED, check, formats, variants_on_their_units
 from tests.support.fields import every_variant, layout_of
@@ -35,7 +37,7 @@ def named(*names):
 
 
 def runner_for(name, library):
-    """On this CPU if it has the unit; otherwise the variant gives way to the default, which is tested too."""
+    """On an x86 CPU that lacks the unit, the variant gives way to the default, and only that is tested."""
     return (AARCH64 if name.startswith("neon") else DISPATCH).runner(library)
 
 
@@ -99,7 +101,7 @@ def test_the_ranges_and_assumptions_hold_on_every_path(path):
         ("bw6-761-p", "auto", "ifma"),
         (random_prime(1200), "auto", "ifma"),
         (random_prime(1024), "auto", "neon"),
-        (2**4096 - 1, "montgomery", "ifma"),
+        (2**2050 - 1, "montgomery", "ifma"),
     ],
     ids=lambda value: str(value)[:14],
 )
@@ -217,10 +219,31 @@ def test_the_library_names_its_batch_path(path, modulus, expected):
     assert runner.run([("fp_batch_backend", [])]) == [expected]
 
 
+def check_audited(modulus, operations):
+    """As `gen` builds it. A callee's stray store shows only in a caller that relies on saved registers."""
+    layout = layout_of(modulus)
+    built = DISPATCH.build(field_code(modulus, ops=operations, allow_composite=True).library)
+    require_clean("fp", built.manifest.interface, read_archive(built.files[built.manifest.archive]))
+    check(DISPATCH.runner_of(built), layout, {name: [f"fp_{name}"] for name in operations}, [9])
+
+
+def test_loops_over_strips_pass_the_audit():
+    check_audited(random_prime(500), ["packed_pow"])
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("bits", [*range(440, 1700, 29), *range(1700, 4097, 149), 4096])
+def test_every_shape_of_loop_passes_the_audit(bits):
+    check_audited(random.Random(bits).getrandbits(bits) | 1 << bits - 1 | 1, ["packed_pow"])
+
+
 SWEPT = [
     *ONE_WORD,
     *("bn254-r", "bls12-381-p", "secp256k1-p", "p256-p", "2^255-19", "p521-p", "bw6-761-p"),
-    *(random_prime(bits) for bits in (33, 50, 51, 64, 65, 102, 103, 414, 462, 463, 830, 831, 1400, 2048)),
+    *(
+        random_prime(bits)
+        for bits in (33, 50, 51, 64, 65, 102, 103, 414, 462, 463, 830, 831, 1400, 2048, 4096)
+    ),
 ]
 
 
