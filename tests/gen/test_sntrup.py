@@ -303,7 +303,7 @@ def test_the_header_has_the_promised_declarations():
 
 def test_the_example_agrees_on_a_key(tmp_path, monkeypatch, capsys):
     write_built([built(NEW, paths.DISPATCH)], tmp_path)
-    monkeypatch.setattr("sys.argv", ["sntrup761.py", str(tmp_path)])
-    runpy.run_path(str(ROOT / "examples" / "sntrup761.py"), run_name="__main__")
+    monkeypatch.setattr("sys.argv", ["key_exchange.py", str(tmp_path)])
+    runpy.run_path(str(ROOT / "examples" / "key_exchange.py"), run_name="__main__")
     keys = [line.split()[-1] for line in capsys.readouterr().out.splitlines()[-3:]]
     assert keys[0] == keys[1] != keys[2]

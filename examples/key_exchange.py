@@ -1,7 +1,7 @@
 """Agree on a key with sntrup761, through the generated C library.
 
 mcldsl build gen/sntrup761.py -o out
-python examples/sntrup761.py out
+python examples/key_exchange.py out
 """
 
 import os
