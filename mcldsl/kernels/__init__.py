@@ -1,8 +1,42 @@
-"""The arithmetic, written in the public DSL. Kernels take and return values; `field` exports them."""
+"""The arithmetic, written in the public DSL. Kernels take and return values; `FieldCode` exports them.
 
-from .add import fp_add, fp_neg, fp_sub
-from .backend import backend_function
-from .montgomery import mont, mulUnit
-from .tiles import long_mont
+docs/kernels.md describes these names.
+"""
 
-__all__ = ["backend_function", "fp_add", "fp_neg", "fp_sub", "long_mont", "mont", "mulUnit"]
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .add import fp_add, fp_neg, fp_sub
+    from .addition_chain import Memory, power_in_memory
+    from .backend import backend_function
+    from .contract import FLAG, LENGTH, Array, Bytes, Operation, Param, Variant, output
+    from .field import FieldCode
+    from .formula.parts import Loose
+    from .montgomery import mont, mulUnit
+    from .tiles import long_mont
+
+__all__ = [
+    "FLAG", "LENGTH", "Array", "Bytes", "FieldCode", "Loose", "Memory", "Operation", "Param", "Variant",
+    "backend_function", "fp_add", "fp_neg", "fp_sub", "long_mont", "mont", "mulUnit", "output",
+    "power_in_memory",
+]  # fmt: skip
+
+# Every kernel's import runs this file, so each name is imported on first use.
+_HOMES = {
+    "add": ("fp_add", "fp_neg", "fp_sub"),
+    "addition_chain": ("Memory", "power_in_memory"),
+    "backend": ("backend_function",),
+    "contract": ("FLAG", "LENGTH", "Array", "Bytes", "Operation", "Param", "Variant", "output"),
+    "field": ("FieldCode",),
+    "formula.parts": ("Loose",),
+    "montgomery": ("mont", "mulUnit"),
+    "tiles": ("long_mont",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f".{home}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -21,6 +21,7 @@ from mcldsl.dsl import (
     makeVar,
 )
 from mcldsl.errors import InputError
+from mcldsl.modulus import ModulusLike, parse_modulus
 
 from . import catalogue
 from .backend import backend_function, batch_backend_function
@@ -32,7 +33,8 @@ class FieldCode:
     """The code of one field inside `library`, whose name is the prefix of every symbol.
 
     `exports` names the operations that get a symbol. The others are private, and there only if they are
-    called. `choices` names, for any operation, variants to prefer to the favoured ones.
+    called. `choices` names, for any operation, variants to prefer to the favoured ones. Unless `visible`, the
+    header gets neither the element's type nor the macros of its size.
     """
 
     def __init__(
@@ -41,12 +43,26 @@ class FieldCode:
         library: Library,
         exports: Iterable[str] = (),
         choices: Mapping[str, Sequence[str]] | None = None,
+        *,
+        visible: bool = True,
     ) -> None:
         self.layout = layout
         self.library = library
         self.choices = choices or {}
         self._exports = tuple(exports)
         self._shared: dict[object, Any] = {}
+        if visible:
+            self._declare_element()
+        for name in self._exports:
+            self.function(name)
+
+    @staticmethod
+    def inside(library: Library, modulus: ModulusLike, form: str = "auto") -> FieldCode:
+        """A field that the functions of `library` use, and that its header does not show."""
+        return FieldCode(Layout.of(parse_modulus(modulus), form), library, visible=False)
+
+    def _declare_element(self) -> None:
+        layout, library = self.layout, self.library
         macro = library.name.upper()
         sizes = {"BITS": layout.modulus.bits, "LIMBS": layout.limbs, "BYTES": layout.modulus.bytes}
         for name, value in (sizes | {"MONTGOMERY": int(layout.montgomery)}).items():
@@ -54,8 +70,6 @@ class FieldCode:
         held = f"x * 2^{layout.width} mod p" if layout.montgomery else "x"
         doc = f"The element x, as {held}: fully reduced, the lowest limb first."
         library.struct(f"{library.name}_t", "uint64_t", "limb", f"{macro}_LIMBS", doc)
-        for name in self._exports:
-            self.function(name)
 
     def shared(self, key: object, make: Callable[[], Any]) -> Any:
         """`make()`, once for each key: a private function or a table that several kernels use."""
