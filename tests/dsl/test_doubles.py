@@ -25,6 +25,7 @@ from tests.support.rounding import MODES, rounding
 from tests.support.runners import InProcess, Interpreter
 
 LANES = 8
+SWEPT = [pytest.param(path, marks=pytest.mark.sweep) for path in paths.WITH_LLC]
 
 
 def centred(x, q):
@@ -99,7 +100,7 @@ def test_interpreted(library):
     check(Interpreter(library))
 
 
-@pytest.mark.parametrize("path", [paths.DISPATCH, *paths.X86[:2], *paths.FOREIGN, *paths.WITH_LLC], ids=str)
+@pytest.mark.parametrize("path", [paths.DISPATCH, *paths.X86[:2], *paths.FOREIGN, *SWEPT], ids=str)
 def test_compiled_in_every_rounding_mode(library, path):
     built = path.build(library)
     runner = path.runner_of(built)

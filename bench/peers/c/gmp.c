@@ -63,6 +63,9 @@ int gmp_start(void) {
            use_kernel("sqr_basecase", "_coreibwl") && use_kernel("addmul_1", "_coreibwl");
 }
 
+/* mpn_mul_n itself, once gmp_start has chosen its kernels. */
+void *gmp_mul_n(void) { return mul_n; }
+
 /* The result is below 2^(64 limbs), and not always below p. */
 static void reduce(limb *z) {
     if (redc_1(z, wide, p, limbs, ip)) sub_n(z, z, p, limbs);

@@ -1,4 +1,4 @@
-"""Variants of the products that are built from plans and redundant limbs."""
+"""Variants of the products that are built from plans, redundant limbs and floating-point limbs."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from mcldsl.dsl import Value, split
 
 from .. import rounds, schedules
 from ..contract import Variant
+from ..float_limbs import montgomery as float_limbs
 from ..lanes import ELEMENTS, PATHS, Path
 from ..layout import Layout
 from ..plans import Karatsuba
@@ -67,11 +68,24 @@ def _batch_variant(method: str, path: Path) -> Variant:
 
 
 def _batch_wins(method: str, path: Path, f: Layout) -> bool:
-    """The rules follow `python -m bench plans`. NEON's two lanes do not beat a 64-bit multiplier."""
+    """The rules follow `python -m bench batch --filter paths`. NEON's two lanes do not beat a 64-bit multiplier."""
     many_products = method in ("pow", "inv")
     if path.fused:  # a long c makes each fold a product of its own
         return not many_products or ((1 << f.modulus.bits) - f.p).bit_length() <= _SHORT_C_BITS
     return path.name == "avx512" or (path.name == "avx2" and (many_products or f.limbs >= 7))
+
+
+def _float_variant(path: Path) -> Variant:
+    """No default: a double multiplies 23 bits where an integer lane multiplies 29, and at the same rate."""
+    return Variant(
+        "mul_batch",
+        f"{path.name}_float",
+        lambda code, *args: float_limbs.mul_batch(code, path, *args),
+        on_memory=True,
+        applies=lambda f: f.montgomery and f.limbs >= 4 and path.takes_limbs(f),
+        favoured=lambda f: False,
+        needs=path.needs,
+    )
 
 
 _UNITS = [path for path in PATHS if path.name in ("ifma", "avx512", "avx2", "neon")]
@@ -90,4 +104,5 @@ VARIANTS = [
     ),
     Variant("sqr", "karatsuba_halves", _karatsuba, applies=_has_halves),
     *(_batch_variant(method, path) for method in _BATCHES for path in _UNITS),
+    *(_float_variant(path) for path in _UNITS if not path.fused),
 ]
