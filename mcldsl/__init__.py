@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from .runtime.element import Element
     from .runtime.extension import Extension, ExtensionElement
     from .runtime.field import Field, Ring
+    from .runtime.float_products import float_products
     from .runtime.formula import loop
     from .runtime.loading import load
+    from .runtime.polynomial import Polynomial, PolynomialRing
 
 __all__ = [
     "Array",
@@ -25,10 +27,13 @@ __all__ = [
     "InputError",
     "McldslError",
     "ModulusError",
+    "Polynomial",
+    "PolynomialRing",
     "Ring",
     "ToolchainError",
     "TraceError",
     "__version__",
+    "float_products",
     "load",
     "loop",
     "write",
@@ -41,7 +46,10 @@ _HOMES = {
     "Extension": "runtime.extension",
     "ExtensionElement": "runtime.extension",
     "Field": "runtime.field",
+    "Polynomial": "runtime.polynomial",
+    "PolynomialRing": "runtime.polynomial",
     "Ring": "runtime.field",
+    "float_products": "runtime.float_products",
     "load": "runtime.loading",
     "loop": "runtime.formula",
     "write": "api",
