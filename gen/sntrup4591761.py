@@ -8,8 +8,9 @@ It has the same core, with simpler encodings and one hash, and it says when a ci
 import sys
 
 from ntru_prime import Q
-from ntru_prime.core import ROUNDED, Core, Randomness
+from ntru_prime.core import ROUNDED, Core
 from ntru_prime.fixed_radix import FixedRadix
+from ntru_prime.interface import Randomness, byte_arguments
 from ntru_prime.paths import define_backend
 from ntru_prime.sha512 import sha512
 from ntru_prime.small import PACKED_BYTES
@@ -37,13 +38,10 @@ def hide(ciphertext: Bytes, r: Bytes, public_key: Bytes) -> Bytes:
 
 about = "Streamlined NTRU Prime: sntrup4591761. No output may overlap another argument."
 with Library("sntrup4591761", about) as library:
-    pk = Bytes.argument("pk", public_encoding.size)
-    sk = Bytes.argument("sk", sum(SECRET_PARTS))
-    ct = Bytes.argument("ct", sum(CIPHERTEXT_PARTS))
-    key = Bytes.argument("key", KEY_BYTES)
+    pk, sk, ct, key = byte_arguments(
+        library, pk=public_encoding.size, sk=sum(SECRET_PARTS), ct=sum(CIPHERTEXT_PARTS), key=KEY_BYTES
+    )
     randomness = Randomness("sntrup4591761_rng")
-    for name, string in {"PUBLIC_KEY": pk, "SECRET_KEY": sk, "CIPHERTEXT": ct, "KEY": key}.items():
-        library.define(f"SNTRUP4591761_{name}_BYTES", string.size)
 
     doc = "Makes a public key and its secret key."
     with Function("sntrup4591761_keypair", Void, pk.start, sk.start, *randomness.arguments, doc=doc):

@@ -8,7 +8,8 @@ This file hashes and rejects. The arithmetic and the encodings are in ntru_prime
 import sys
 
 from ntru_prime import HALF_Q, P, Q
-from ntru_prime.core import ROUNDED, Core, Randomness, multiply
+from ntru_prime.core import ROUNDED, Core, multiply
+from ntru_prime.interface import Randomness, byte_arguments
 from ntru_prime.mixed_radix import MixedRadix
 from ntru_prime.paths import define_backend
 from ntru_prime.sha512 import sha512
@@ -45,13 +46,10 @@ about = (
     "Streamlined NTRU Prime: sntrup761. No output may overlap another argument, unless a comment allows it."
 )
 with Library("sntrup761", about) as library:
-    pk = Bytes.argument("pk", public_encoding.size)
-    sk = Bytes.argument("sk", sum(SECRET_PARTS))
-    ct = Bytes.argument("ct", sum(CIPHERTEXT_PARTS))
-    key = Bytes.argument("key", HASH_BYTES)
+    pk, sk, ct, key = byte_arguments(
+        library, pk=public_encoding.size, sk=sum(SECRET_PARTS), ct=sum(CIPHERTEXT_PARTS), key=HASH_BYTES
+    )
     randomness = Randomness("sntrup761_rng")
-    for name, string in {"PUBLIC_KEY": pk, "SECRET_KEY": sk, "CIPHERTEXT": ct, "KEY": key}.items():
-        library.define(f"SNTRUP761_{name}_BYTES", string.size)
 
     doc = "Makes a public key and its secret key."
     with Function("sntrup761_keypair", Void, pk.start, sk.start, *randomness.arguments, doc=doc):

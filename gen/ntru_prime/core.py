@@ -3,15 +3,11 @@
 from typing import Protocol
 
 from mcldsl.dsl import (
-    Callback,
-    IntPtr,
     Label,
-    Size,
     Value,
     alloca,
     br,
     call,
-    cast,
     declassify,
     putLabel,
 )
@@ -20,10 +16,11 @@ from mcldsl.kernels.rings import Quotient, product
 from . import HALF_Q, P, Q
 from .arithmetic import divide, negative
 from .arrays import each
+from .interface import Randomness
 from .inverse_3 import invert_mod_3
 from .inverse_q import invert_thrice
 from .paths import Path, reads, vectorised, writes
-from .small import NOISE_BYTES, PACKED_BYTES, draw_short, draw_small, force_short, pack_small, unpack_small
+from .small import PACKED_BYTES, draw_small, force_short, pack_small, unpack_small
 from .strings import Bytes
 
 ROUNDED = -(-Q // 3)  # the number of centred residues that are multiples of 3
@@ -40,32 +37,6 @@ class Encoding(Protocol):
 
     def encode(self, out: Value, digits: Value, lanes: int) -> None: ...
     def decode(self, encoded: Value, lanes: int) -> Value: ...
-
-
-class Randomness:
-    """The two arguments through which a function gets its random bytes."""
-
-    def __init__(self, ctype: str) -> None:
-        doc = "Writes n bytes from a cryptographic generator to out. It has no way to fail: abort if it must."
-        context, out = IntPtr(8, ctype="void", name="ctx"), IntPtr(8, count="n", name="out")
-        self._rng = Callback(ctype, context, Size(name="n"), out, name="rng", doc=doc)
-        self._context = IntPtr(8, ctype="void", name="ctx")
-        self.arguments = (self._rng, self._context)
-
-    def fill(self, out: Bytes) -> None:
-        call(self._rng, self._context, out.size, out.start)
-
-    def noise(self) -> Value:
-        """A new array of P random words."""
-        words = alloca(32, P)
-        self.fill(Bytes(cast(words, 8), NOISE_BYTES))
-        return words
-
-    def short(self) -> Bytes:
-        """A new short polynomial, packed."""
-        packed = Bytes.new(PACKED_BYTES)
-        call(draw_short, packed.start, self.noise())
-        return packed
 
 
 class Core:

@@ -17,10 +17,10 @@ _LIMIT = 1 << 14
 
 
 class _Run(NamedTuple):
-    """`count` pairs of digits below `low` and `high`, from pair `first` on. Their bytes begin at `offset`."""
+    """Pairs of digits below `low` and `high`, from pair `first` on. Their bytes begin at `offset`."""
 
     first: int
-    count: int
+    pairs: int
     low: int
     high: int
     offset: int
@@ -41,7 +41,7 @@ def _radix_after(radix: int, size: int) -> int:
 
 
 class _Level(NamedTuple):
-    count: int
+    digits: int
     runs: list[_Run]
 
 
@@ -53,10 +53,10 @@ class MixedRadix:
         count, last, offset = P, radix, 0
         while count > 1:
             alike = _Run(0, (count - 1) // 2, radix, radix, offset)
-            offset += alike.count * alike.size
+            offset += alike.pairs * alike.size
             runs = [alike]
             if count % 2 == 0:
-                runs.append(final := _Run(alike.count, 1, radix, last, offset))
+                runs.append(final := _Run(alike.pairs, 1, radix, last, offset))
                 last, offset = final.radix, offset + final.size
             self._levels.append(_Level(count, runs))
             count, radix = -(-count // 2), alike.radix
@@ -67,7 +67,7 @@ class MixedRadix:
         for count, runs in self._levels:
             merged = alloca(16, -(-count // 2))
             for run in runs:
-                sweep(run.count, lanes, _merger(run, out, merged, digits))
+                sweep(run.pairs, lanes, _merger(run, out, merged, digits))
             if count % 2:
                 storeN(loadN(digits, 1, count - 1), merged, count // 2)
             digits = merged
@@ -81,7 +81,7 @@ class MixedRadix:
         for count, runs in reversed(self._levels):
             digits = alloca(16, count)
             for run in runs:
-                sweep(run.count, lanes, _splitter(run, encoded, merged, digits))
+                sweep(run.pairs, lanes, _splitter(run, encoded, merged, digits))
             if count % 2:
                 storeN(loadN(merged, 1, count // 2), digits, count - 1)
             merged = digits

@@ -55,5 +55,5 @@ def vectorised(*parameters: Parameter, result: Value = Void) -> Callable[[Callab
 def define_backend(name: str) -> None:
     names = ", ".join(f'"{path.name}"' for path in PATHS)
     backend_function(
-        name, {path.name: path.needs for path in PATHS}, f"The path that this CPU takes: {names}."
+        name, {path.name: path.needs for path in PATHS}, f"The path that this CPU takes: one of {names}."
     )

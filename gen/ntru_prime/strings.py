@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from mcldsl.dsl import Imm, IntPtr, Value, alloca, getelementptr, loadN, loop, select, storeN
+from mcldsl.dsl import Imm, Value, alloca, getelementptr, loadN, loop, select, storeN
 
 from .arrays import sweep
 
@@ -18,10 +18,6 @@ class Bytes(NamedTuple):
     @staticmethod
     def new(size: int) -> "Bytes":
         return Bytes(alloca(8, size), size)
-
-    @staticmethod
-    def argument(name: str, size: int) -> "Bytes":
-        return Bytes(IntPtr(8, count=size, name=name), size)
 
     def cut(self, *sizes: int) -> Iterator["Bytes"]:
         """Consecutive parts, which make up the whole."""

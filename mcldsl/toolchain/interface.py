@@ -147,15 +147,18 @@ def _prototype(library: Library, function: Routine, versions: Mapping[str, Versi
         type = declared.ctype or f"uint{min(node.bit & -node.bit, 64)}_t"
         if type not in _BUILT_IN and type not in library.structs and not signature_of(node):
             raise InputError(f"{function.name}: the library {library.name} defines no type {type}")
-        if isinstance(declared.count, str) and declared.count not in counts:
-            raise InputError(f"{function.name}: the library {library.name} defines no macro {declared.count}")
+        count = declared.count
+        if is_callback and count in taken:
+            count = f"{count}_"
+        if not is_callback and isinstance(count, str) and count not in library.macros:
+            raise InputError(f"{function.name}: the library {library.name} defines no macro {count}")
         if not node.type.pointer and _width(type) != node.bit:
             raise InputError(f"{function.name}: {name} is {node.type}, which is not how C passes {type}")
-        return Parameter(name, type, node.type.pointer, const, declared.count, declared.public)
+        return Parameter(name, type, node.type.pointer, const, count, declared.public)
 
     result = function.result
     taken = library.macros.keys() | library.structs.keys()
-    counts = {*function.param_names} - taken if isinstance(function, CallbackType) else library.macros
+    is_callback = isinstance(function, CallbackType)  # its counts name its parameters, not macros
     parameters = (
         parameter(
             f"{name}_" if name in taken else name, node, node.type.pointer and not may_write(function, i)

@@ -72,6 +72,13 @@ def test_c_cpp_and_cffi_know_the_type(tmp_path):
     assert lib.sum(ones, lib.ffi.NULL, 5) == 10
 
 
+def test_a_macro_may_have_the_name_of_a_length(tmp_path):
+    library = summing_library()
+    library.define("n", 4)
+    mcldsl.write(library, tmp_path)
+    assert "typedef void source(void *ctx, size_t n_, uint8_t *out);" in (tmp_path / "sums.h").read_text()
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [
