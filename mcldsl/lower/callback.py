@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from ..dsl.graph import Routine
-from .ir import Body, type_of
+from .ir import Body
+from .signature import Signature
 
 
 def call_back(body: Body, signature: Routine, values: Sequence[str]) -> None:
     """`values` are the arguments as C passes them, and then the pointer."""
     *arguments, pointer = values
-    types = [type_of(param.type) for param in signature.params]
+    types = Signature(signature, body.module.machine).types
     function = body.value(f"bitcast i8* {pointer} to void ({', '.join(types)})*")
     body.do(f"call void {function}({', '.join(map(' '.join, zip(types, arguments, strict=True)))})")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cffi
@@ -13,10 +12,9 @@ from ..errors import InputError
 from ..lower.machine import FEATURES
 from ..toolchain.archive import read_archive
 from ..toolchain.cpus import host_features
-from ..toolchain.folder import locked
 from ..toolchain.header import cdef
 from ..toolchain.interface import Interface
-from ..toolchain.manifest import Manifest, read_manifests
+from ..toolchain.manifest import Manifest, read_library
 from ..toolchain.targets import host_architecture
 from . import jit
 
@@ -44,14 +42,7 @@ class LoadedLibrary:
 
 def load(folder: str | os.PathLike[str], name: str | None = None) -> LoadedLibrary:
     """Load a library that `gen` or `build` wrote for this machine. `name` is needed only among several."""
-    directory = Path(folder)
-    read_manifests(directory, name)  # its message is better than the lock's, if there is no such folder
-    with locked(directory, shared=True):
-        manifest, *others = read_manifests(directory, name)
-        if others:
-            names = ", ".join(found.name for found in (manifest, *others))
-            raise InputError(f"{str(directory)!r} has several libraries, so give name= one of: {names}")
-        archive = manifest.read(directory, manifest.archive)
+    manifest, archive = read_library(folder, name)
     if reason := cannot_run(manifest):
         raise InputError(f"cannot load {manifest.name}: {reason}")
     return LoadedLibrary(manifest.name, manifest.interface, read_archive(archive))

@@ -31,8 +31,8 @@ int main(void) {
         for (uint64_t i = 0; i < head[1]; i++) {
             if (fread(item, 8, 2, stdin) != 2) return 4;
             size[i] = item[0] == BUFFER ? item[1] : 0;
-            arg[i] = item[0] == INTEGER ? item[1] : item[0] == SAME_AS ? arg[item[1]] : (uint64_t)(end[i] - size[i]);
-            if (item[0] == READ_TAPE) arg[i] = (uint64_t)read_tape;
+            arg[i] = item[0] == INTEGER ? item[1] : item[0] == SAME_AS ? arg[item[1]] : (uintptr_t)(end[i] - size[i]);
+            if (item[0] == READ_TAPE) arg[i] = (uintptr_t)read_tape;
             if (size[i] > ROOM || fread(end[i] - size[i], 1, size[i], stdin) != size[i]) return 5;
         }
         switch (head[0]) {

@@ -94,11 +94,12 @@ class LinkedProgram:
             (folder / name).write_bytes(content)
         cases = [_case(i, function) for i, function in self.functions.values()]
         (folder / "cases.inc").write_text("\n".join(cases))
-        compiler = tool("cc" if architecture == host_architecture() else f"{architecture}-linux-gnu-gcc")
+        system = "arm-linux-gnueabihf" if architecture == "armv7" else f"{architecture}-linux-gnu"
+        compiler = tool("cc" if architecture == host_architecture() else f"{system}-gcc")
         flags = ["-static", "-Wall", "-Wextra", "-Werror", "-I.", "-include", f"{manifest.name}.h"]
         subprocess.run([compiler, *flags, DRIVER, manifest.archive, "-o", "driver"], cwd=folder, check=True)
         cpu = ["-cpu", emulate or "max"] if architecture == "x86_64" else []
-        self.command = [tool(f"qemu-{architecture}"), *cpu, folder / "driver"]
+        self.command = [tool(f"qemu-{system.partition('-')[0]}"), *cpu, folder / "driver"]
 
     def run(self, calls):
         calls = list(calls)
@@ -117,7 +118,9 @@ class LinkedProgram:
 
 
 def _case(number, function):
-    args = [f"({'void *' if p.pointer else p.type})arg[{i}]" for i, p in enumerate(function.parameters)]
+    args = [
+        f"({'void *)(uintptr_t' if p.pointer else p.type})arg[{i}]" for i, p in enumerate(function.parameters)
+    ]
     call = f"{function.name}({', '.join(args)})"
     if function.head.pointer:
         call = f"strncpy((char *)result, {call}, 15)"
