@@ -43,6 +43,14 @@ class Equation:
                 routine, "shift needs a modulus, and negated_inverse needs one that is an argument"
             )
         arguments = [self._argument(routine, i, plain=i == modulus) for i in range(len(routine.params))]
+        sizes = [argument.shape.bits for argument in arguments if argument.shape.slots[0].shift is not None]
+        if sizes and min(sizes) < (arguments[modulus].shape.bits if modulus else (p or 0).bit_length()):
+            raise _refusal(routine, "the modulus does not fit in the output and in each operand")
+        operands = [name for i, name in enumerate(routine.param_names) if i not in (0, modulus, inverse)]
+        try:
+            self.model(*[1] * len(operands))
+        except Exception as failure:
+            raise _refusal(routine, f"the model must take {', '.join(operands)}: {failure}") from None
         overlaps = overlaps_of(arguments, skipped=[modulus])
         return Spec(tuple(arguments), None, lambda *x: [self.model(*x)], overlaps, p, modulus, inverse)
 

@@ -14,6 +14,7 @@ from ..dsl.graph import Routine
 from ..kernels import contract
 from ..kernels.contract import Kind, Operation
 from ..kernels.field import FieldCode
+from ..kernels.formula import contract as formula
 from ..kernels.formula.parts import Loose
 from ..kernels.lanes import arrays
 from ..kernels.layout import Layout
@@ -117,6 +118,10 @@ def _shape(kind: Kind, f: Layout, lengths: Lengths) -> Shape:
             return _one(kind.width)
         case contract.Array():
             return _shape(kind.item, f, lengths).repeated(lengths[kind.length])
+        case formula.Elements():
+            return _fixed(_one(f.width, shift), kind.count)
+        case formula.Scalar():
+            return _one(8 * kind.size, swapped=True)
         case arrays.Packs():
             return _pack(f).repeated(lengths[kind.length]).flattened()
         case arrays.Elements():

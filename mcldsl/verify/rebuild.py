@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..dsl.library import Library
 from ..errors import InputError
 from ..kernels.field import field_library
+from ..kernels.formula import restore
 from ..kernels.layout import Layout
 from ..lower.machine import Machine
 from ..lower.module import Module, lower
@@ -62,8 +63,6 @@ def _from_facts(manifest: Manifest) -> Library:
     layout = Layout.of(modulus, facts["form"], facts["nonresidue"])
     code = field_library(layout, manifest.name, facts["operations"] or ["backend"], facts["choices"])
     if kernels := manifest.facts.get("kernels"):
-        from ..kernels.formula import restore
-
         restore(code, kernels)
     return code.library
 

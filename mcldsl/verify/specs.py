@@ -172,9 +172,11 @@ def overlaps_of(arguments: Sequence[Argument], skipped: Sequence[int | None] = (
             return
         if output.slots == other.slots or not (output.item or other.item):
             yield 0
-        elif other.item == output.bits and output.slots == other.slots[: len(output.slots)]:
+        elif (
+            not output.item and other.item == output.bits and output.slots == other.slots[: len(output.slots)]
+        ):
             yield from range(0, -other.bits, -other.item)
-        elif output.item == other.bits and other.slots == output.slots[: len(other.slots)]:
+        elif not other.item and output.item == other.bits and other.slots == output.slots[: len(other.slots)]:
             yield from range(0, output.bits, output.item)
 
     pointers = [

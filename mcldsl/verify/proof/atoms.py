@@ -7,7 +7,7 @@ suggest what is worth trying to prove: no step of a proof rests on one.
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -59,7 +59,7 @@ class Atoms:
         self.modulus = ZERO
         self.negated_inverses: list[tuple[int, int, int]] = []
         self._allowance = allowance
-        self._names: dict[Poly, Poly] = {}
+        self._defined: dict[tuple[Role, Poly, int, int], Poly] = {}
 
     def spend(self, work: int) -> None:
         self._allowance -= work
@@ -78,25 +78,28 @@ class Atoms:
             self._allowance += kept
         self.spend(0)
 
+    def having(self, *roles: Role) -> Callable[[int], bool]:
+        return lambda number: self.all[number].role in roles
+
     def add(self, atom: Atom) -> Poly:
         self.all.append(atom)
         return Poly.atom(len(self.all) - 1)
 
     def defined(self, role: Role, poly: Poly, lo: int, hi: int) -> Poly:
-        """A new atom for `poly`, which the caller knows to lie in [lo, hi]."""
-        return self.add(Atom(lo, hi, self.hints(poly), role, poly))
+        """An atom for `poly`, which the caller knows to lie in [lo, hi]."""
+        key = (role, poly, lo, hi)
+        if key not in self._defined:
+            self._defined[key] = self.add(Atom(lo, hi, self.hints(poly), role, poly))
+        return self._defined[key]
 
     def named(self, poly: Poly) -> Poly:
         """`poly` as a single term."""
         if len(poly.terms) <= 1:
             return poly
         odd, shift = poly.odd_part()
-        if odd not in self._names:
-            lo, hi = self.interval(odd)
-            # A product of whole sums, such as (x + y)(x - y), is best bounded before it is multiplied out.
-            role = Role.BOUNDED if (hi - lo) >> _LIMB_BITS else Role.ALIAS
-            self._names[odd] = self.defined(role, odd, lo, hi)
-        return self._names[odd] << shift
+        lo, hi = self.interval(odd)
+        # A product of whole sums, such as (x + y)(x - y), is best bounded before it is multiplied out.
+        return self.defined(Role.BOUNDED if (hi - lo) >> _LIMB_BITS else Role.ALIAS, odd, lo, hi) << shift
 
     def bounded(self, poly: Poly, lo: int, hi: int) -> Poly:
         """`poly`, which has been proved to lie in [lo, hi], in a form whose interval shows that."""

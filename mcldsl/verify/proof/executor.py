@@ -189,7 +189,7 @@ class Executor:
 
     def _shift(self, op: str, x: Poly, count: int, bits: int) -> Poly:
         if op == "shl":
-            return x << count
+            return self.integers.shifted_left(x, count, bits)
         count = min(count, bits - (op == "ashr"))
         high = self.integers.split(self.integers.smallest_form(x, bits), count)[1]
         return (self.integers.unsigned if op == "lshr" else self.integers.signed)(high, bits - count)

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gmpy2 import mpq
 
 from . import search
 from .atoms import Atom, Atoms, Hints, Role
-from .poly import ONE, ZERO, Poly, trailing_zeros
+from .factors import Factors
+from .poly import ONE, ZERO, Monomial, Poly, trailing_zeros
 
-# Narrower low parts agree on the hints by chance too often for that to suggest anything.
-_TELLING_BITS = 3
+_WORD_BITS = 64
+
+
+def _centred(x: Poly, bits: int) -> Poly:
+    half = 1 << (bits - 1)
+    return Poly.sum((m, (c + half) % (2 * half) - half if m else c) for m, c in x.terms.items())
 
 
 class Integers:
     def __init__(self, atoms: Atoms) -> None:
         self.atoms = atoms
+        self.factors = Factors(atoms)
         self.choices: dict[Poly, tuple[Poly, Poly, Poly]] = {}  # what `choose` returned, and from what
         self._cuts: dict[Poly, tuple[int, Poly, Poly]] = {}
         self._lows: dict[tuple[int, Hints], Poly] = {}
@@ -58,6 +64,8 @@ class Integers:
         """
         below, done = ZERO, 0
         while (cut := self._cuts.get(x)) and cut[0] <= bits - done:
+            if cut[0] < bits - done and self._fits(x, bits - done):
+                return below + (x << done), ZERO
             below, x, done = below + (cut[1] << done), cut[2], done + cut[0]
         if done == bits:
             return below, x
@@ -68,6 +76,10 @@ class Integers:
             low, high = self._first_cut(x, bits - done)
         return (below + (low << done) if done else low), high
 
+    def _fits(self, x: Poly, bits: int) -> bool:
+        lo, hi = self.atoms.interval(x)
+        return bool(lo >= 0 and not hi >> bits)
+
     def _first_cut(self, x: Poly, bits: int) -> tuple[Poly, Poly]:
         lo, hi = self.atoms.interval(x)
         if lo >> bits == hi >> bits:
@@ -76,6 +88,7 @@ class Integers:
             (high0, low0), (high1, low1) = (divmod(value, 1 << bits) for value in two[1:])
             return two[0] * (low1 - low0) + low0, two[0] * (high1 - high0) + high0
         if pieces := self._of_each_arm(x, bits) or self._between_fields(x, bits):
+            self._lows[bits, self.atoms.hints(pieces[0])] = pieces[0]
             return pieces
         edge = hi >> bits << bits
         reach = max(edge - lo - 1, hi - edge).bit_length()
@@ -123,7 +136,7 @@ class Integers:
         mask = (1 << bits) - 1
         low_hints = tuple(hint & mask for hint in hints)
         low = self.atoms.add(Atom(0, mask, low_hints, Role.LOW, x, bits))
-        self._lows.setdefault((bits, low_hints), low)
+        self._lows[bits, low_hints] = low
         high = self._quotient(x, low, bits, hints, (lo, hi))
         if (affine := x.affine) and affine[1:] == (1, 0):
             self.atoms.all[affine[0]].parts = low + (high << bits)
@@ -159,8 +172,6 @@ class Integers:
         for other in self._congruent_forms(x, bits):
             if low := self._in_one_block(other, bits, self.atoms.hints(other)):
                 yield low
-        if bits < _TELLING_BITS:
-            return
         if (same := self._lows.get((bits, lows))) and search.divisible(self.atoms, x - same, bits):
             yield same
         flipped = self._lows.get((bits, tuple(mask - low for low in lows)))
@@ -172,16 +183,36 @@ class Integers:
 
     def _congruent_forms(self, x: Poly, bits: int) -> Iterator[Poly]:
         """x with its constants read as signed, and with low parts put back as what they were cut from."""
-        half = 1 << (bits - 1)
-        if any(m and not -half <= c <= half for m, c in x.terms.items()):
-            yield Poly.sum((m, (c + half) % (2 * half) - half) for m, c in x.terms.items())
-        whole = x
-        for monomial, c in x.terms.items():
-            atom = self.atoms.all[monomial[0]] if len(monomial) == 1 else None
-            if atom and atom.role is Role.LOW and atom.bits >= bits and len(x.terms) <= 4:
-                whole += (atom.definition - Poly.atom(monomial[0])) * c
-        if whole is not x:
+        if (signed := _centred(x, bits)) != x:
+            yield signed
+        if 1 < len(x.terms) <= 4 and (whole := self._uncut(x, x.terms, bits)) is not x:
             yield whole
+        # In e + q p, for Montgomery's q, the constants cancel. Where they do not, this is of no use.
+        for _ in range(3):
+            newest = max(x.terms, default=())
+            source = self._uncut(last := Poly({newest: x.terms.get(newest, 1)}), [newest], bits)
+            if source is last or all(
+                abs(c) >> max(bits - 4, 1) for c in _centred(source, bits).terms.values()
+            ):
+                return
+            yield (x := _centred(x - last + source, bits))
+
+    def _uncut(self, x: Poly, monomials: Iterable[Monomial], bits: int) -> Poly:
+        whole = x
+        for monomial in monomials:
+            atom = self.atoms.all[monomial[0]] if len(monomial) == 1 else None
+            if atom and atom.role is Role.LOW and atom.bits >= bits:
+                whole += (atom.definition - Poly.atom(monomial[0])) * x.terms[monomial]
+        return whole
+
+    def shifted_left(self, x: Poly, count: int, bits: int) -> Poly:
+        """x 2^count mod 2^bits, without what is shifted out of a word if that is already apart."""
+        if bits <= _WORD_BITS and x.constant is None:
+            cut = self._cuts.get(x)
+            if cut and cut[0] == bits - count:
+                return cut[1] << count
+            return Poly({m: c << count for m, c in x.terms.items() if trailing_zeros(c) + count < bits})
+        return x << count
 
     def smallest_form(self, x: Poly, bits: int) -> Poly:
         """A polynomial congruent to x mod 2^bits, which seems not to wrap if any does."""
@@ -236,7 +267,7 @@ class Integers:
                 return self.choose(two[0], other * two[2], other * two[1])
         if x.constant is not None or y.constant is not None:
             return x * y
-        return self.atoms.named(x) * self.atoms.named(y)
+        return self.factors.term(x) * self.factors.term(y)
 
     def negative(self, x: Poly) -> Poly:
         """1 if x < 0, and else 0."""

@@ -17,6 +17,7 @@ from . import search
 from .atoms import Atom, Role, Unproved
 from .integers import Integers
 from .poly import ZERO, Poly
+from .stages import Stages
 
 _MOST_DECISIONS = 6
 _MOST_EXACT_TERMS = 2048
@@ -136,6 +137,7 @@ class Numbers:
         self.atoms = integers.atoms
         self._names: dict[Poly, Poly] = {}
         self._differences: dict[Poly, Poly] = {}
+        self._stages = Stages(integers, self.representative_term)
         self._decided: dict[Poly, bool] = {}
 
     def number(self, value: Number | int) -> Number:
@@ -162,12 +164,13 @@ class Numbers:
 
     def product(self, x: Poly, y: Poly) -> Poly:
         if x.constant is None and y.constant is None and self.atoms.modulus.constant:
-            x, y = self._one_term(x), self._one_term(y)
+            x, y = self.representative_term(x), self.representative_term(y)
         self.atoms.spend(len(x.terms) * len(y.terms))
         return self.tidy(x * y)
 
-    def _one_term(self, poly: Poly) -> Poly:
-        if len(poly.terms) == 1 and _degree(poly) <= _MOST_DEGREE:
+    def representative_term(self, poly: Poly) -> Poly:
+        """One term with this residue: the same term for the same residue."""
+        if len(poly.terms) <= 1 and _degree(poly) <= _MOST_DEGREE:
             return poly
         factor, monic = self._monic(poly)
         return self.representative(monic) * factor
@@ -260,6 +263,10 @@ class Numbers:
             return search.between(self.atoms, found.value() - wanted.value(), 0, 0)
         if slot.shift is None and not self.holds(slot._replace(shift=0), found.value()):
             return False
+        if self._stages.are_many and self._stages.residue(found.residue) == self._stages.residue(
+            wanted.residue
+        ):
+            return True
         return search.vanishes_mod_p(self.atoms, self.tidy(found.residue - wanted.residue))
 
     def stored(self, slot: Slot, meaning: Number) -> Poly:

@@ -149,7 +149,7 @@ def rewritten(
             rest = monomial[:at] + monomial[at + 1 :]
             for factor, d in replacement.terms.items():
                 put(tuple(sorted(rest + factor)) if rest else factor, c * d)
-            work += len(replacement.terms)
+            work += len(replacement.terms) * len(monomial)
             if work > 1000:
                 spend(work)
                 work = 0

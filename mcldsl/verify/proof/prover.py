@@ -7,13 +7,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...dsl.graph import Routine, walk
-from ..kinds import length_names, spec_of
+from ..kinds import length_names, must_be_proved, spec_of
 from ..specs import NoSpec, Overlap, Spec
 from .atoms import Unproved
 from .attempt import Attempt
 from .memory import Access
 
-_ALLOWANCE = 60_000_000  # in terms handled; about a minute
+# In terms handled, of which a million take a second or two. A proof that is not required gives up sooner.
+_ALLOWANCE, _OPTIONAL_ALLOWANCE = 200_000_000, 4_000_000
 _MOST_PLACEMENTS = 64
 _MOST_LENGTH = 1025
 
@@ -68,32 +69,33 @@ class Prover:
         return spec
 
     def _for_lengths(self, routine: Routine, body: Routine) -> str:
-        """0, 1, a whole vector and one more, and then longer ones until every step of the code has run."""
+        """0, 1, two whole vectors and one more, and then longer ones until every step of the code has run."""
         names = length_names(routine)
+        allowance = _ALLOWANCE if must_be_proved(routine) else _OPTIONAL_ALLOWANCE
         if not names:
-            self._for_callees(spec_of(routine, {}), body, _Coverage())
+            self._for_callees(spec_of(routine, {}), body, _Coverage(), allowance)
             return ""
         coverage, proved = _Coverage(), list[int]()
         unit = spec_of(routine, dict.fromkeys(names, 1))
         group = max((len(a.shape.slots) for a in unit.arguments if a.shape.item), default=1)
         while len(proved) < (3 if group == 1 else 2) or not coverage.complete:
-            n = len(proved) if len(proved) < 2 else max(coverage.lanes // group, 2 * proved[-1] - 2, 1) + 1
+            n = len(proved) if len(proved) < 2 else 2 * max(coverage.lanes // group, proved[-1] - 1, 1) + 1
             if n > _MOST_LENGTH:
                 raise Unproved(f"no length up to {proved[-1]} runs all of its code")
-            self._for_callees(spec_of(routine, dict.fromkeys(names, n)), body, coverage)
+            self._for_callees(spec_of(routine, dict.fromkeys(names, n)), body, coverage, allowance)
             proved.append(n)
         return f"for {' = '.join(names)} = {', '.join(map(str, proved))}"
 
-    def _for_callees(self, spec: Spec, body: Routine, coverage: _Coverage) -> None:
+    def _for_callees(self, spec: Spec, body: Routine, coverage: _Coverage, allowance: int) -> None:
         pending: list[dict[Routine, Routine]] = [{}]
         while pending:
             callees = _Callees(self, pending.pop(), pending)
-            apart = Attempt(spec, callees, _ALLOWANCE)
+            apart = Attempt(spec, callees, allowance)
             apart.run(body)
             coverage.add([body, *callees.entered], apart.executor.reached)
             for placement in _needing_proof(spec, apart.accesses):
                 try:
-                    Attempt(spec, callees, _ALLOWANCE).run(body, placement)
+                    Attempt(spec, callees, allowance).run(body, placement)
                 except Unproved as failure:
                     names = [
                         f"{spec.arguments[o.output].name} is {spec.arguments[o.other].name}"

@@ -83,12 +83,15 @@ def divisible(atoms: Atoms, poly: Poly, bits: int) -> bool:
             return ZERO
         return None if atom.role is Role.LOW and c.denominator > 1 << atom.bits else atom.definition
 
-    def rewritable(number: int) -> bool:
-        return atoms.all[number].role not in (Role.FREE, Role.RESIDUE)
-
+    # A quotient's denominator would hide p * ip = -1, so that is first looked for among the low parts alone.
+    phases = [(Role.LOW,)] * bool(atoms.negated_inverses) + [
+        (Role.LOW, Role.ALIAS, Role.BOUNDED, Role.CONDITION)
+    ]
+    rest = poly * mpq(1, 1 << bits)
     with atoms.attempt(_WORK_OF_A_GUESS):
-        rest = rewritten(poly * mpq(1, 1 << bits), rewritable, rule, atoms.spend)
-        rest = Poly.sum(_without_inverses(atoms, monomial, c) for monomial, c in rest.terms.items())
+        for roles in phases:
+            rest = rewritten(rest, atoms.having(*roles), rule, atoms.spend)
+            rest = Poly.sum(_without_inverses(atoms, monomial, c) for monomial, c in rest.terms.items())
         return all(c.denominator == 1 for c in rest.terms.values())
     return False
 

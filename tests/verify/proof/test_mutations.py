@@ -1,0 +1,71 @@
+"""Seeded faults in real kernels: the prover must refuse every one that changes a result."""
+
+import random
+
+import pytest
+
+from mcldsl.dsl import Buffer, Library, interpret
+from mcldsl.kernels import catalogue
+from mcldsl.kernels.field import FieldCode
+from mcldsl.verify.proof import Prover
+from mcldsl.verify.run.driver import Reply
+from mcldsl.verify.run.trials import trials_of
+from tests.support.fields import layout_of
+from tests.support.mutations import FAULTS, mutated
+
+CASES = [
+    ("bls12-381-p", "mul", "interleaved"),
+    ("p256-p", "sqr", "separate"),
+    ("secp256k1-p", "mul", "folded"),
+    ("2^127-1", "mul", "unsaturated"),
+    ("secp256k1-p", "add", "select"),
+    ("bn254-r", "sub", "select"),
+    ("bn254-r", "wide_reduce", "unrolled"),
+    ("2^127-1", "mul_batch", "ifma256"),
+    ("3329", "narrow_mul_batch", "neon"),
+]
+
+
+def changes_a_result(routine, trials):
+    for trial in trials:
+        objects = trial.call.objects
+        buffers = {
+            key: Buffer(8 * len(data), int.from_bytes(data, "little")) for key, data in objects.items()
+        }
+        result = interpret(
+            routine, *(a if isinstance(a, int) else buffers[a[0]] for a in trial.call.arguments)
+        )
+        after = {key: buffers[key].value.to_bytes(len(data), "little") for key, data in objects.items()}
+        if trial.fault(Reply(result or 0, after)):
+            return True
+    return False
+
+
+def check(modulus, operation, name, seeds):
+    layout = layout_of(modulus)
+    (variant,) = (v for v in catalogue.variants(operation, layout) if v.name == name)
+    routine = FieldCode(layout, Library("fp")).export_variant(variant, anywhere=True)
+    (body,) = Prover().bodies(routine).values()
+    trials = list(trials_of(routine, slow=True))
+    assert Prover().prove(routine, body).proved
+    assert not changes_a_result(routine, trials)
+    refused = 0
+    for fault in FAULTS:
+        for seed in range(seeds):
+            with mutated(body, fault, random.Random(seed)) as where:
+                if where is not None and Prover().prove(routine, body).proved:
+                    assert not changes_a_result(routine, trials), f"a {fault} at {where} was proved"
+                elif where is not None:
+                    refused += 1
+    assert refused >= seeds
+
+
+@pytest.mark.parametrize(("modulus", "operation", "name"), CASES)
+def test_no_fault_that_changes_a_result_is_proved(modulus, operation, name):
+    check(modulus, operation, name, seeds=3)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("modulus", "operation", "name"), CASES)
+def test_many_more_faults(modulus, operation, name):
+    check(modulus, operation, name, seeds=40)
