@@ -150,11 +150,11 @@ class Lanes:
         if c.lanes == 1:
             mask = self._splat([cpu.mask(self.words_of(c)[0])] * cpu.count(type.bits), type)
             return self._blend(mask, x, y)
+        extremum = "umin" if _is_minimum(node) else _extremum(node)
+        if extremum and self._has_extrema(type):
+            vector, name = type_of(type), f"{extremum}.v{type.lanes}i{type.bits}"
+            return self.body.intrinsic(name, vector, (vector, self.of(x)), (vector, self.of(y)))
         if cpu.features & VECTOR_FEATURES and type.bits in (8, 16, 32, 64):
-            extremum = "umin" if _is_minimum(node) else _extremum(node)
-            if extremum and (type.bits < 64 or "avx512" in cpu.features):
-                vector, name = type_of(type), f"{extremum}.v{type.lanes}i{type.bits}"
-                return self.body.intrinsic(name, vector, (vector, self.of(x)), (vector, self.of(y)))
             if "avx512" in cpu.features and type.bits * type.lanes in (128, 256, 512):
                 return self._blend(self._once("mask", c, type, lambda: self._opaque_mask(c, type)), x, y)
             return self.body.value(f"select {self._typed(c)}, {self._typed(x)}, {self._typed(y)}")
@@ -163,6 +163,12 @@ class Lanes:
             bit = cpu.opaque(self._lane(c, i)[0])
             vector = self._inserted(vector, type, cpu.choose(bit, self._lane(x, i), self._lane(y, i)), i)
         return vector
+
+    def _has_extrema(self, type: Type) -> bool:
+        """Whether a minimum or a maximum of such lanes stays in vector registers. Every x86-64 has SSE2."""
+        if type.bits == 64:
+            return "avx512" in self.cpu.features
+        return type.bits in (8, 16, 32) and bool(self.cpu.features & {*VECTOR_FEATURES, "x86_64"})
 
     def _blend(self, mask: str, x: Node, y: Node) -> str:
         difference = self._binary("xor", x.type, self.of(x), self.of(y))

@@ -18,6 +18,8 @@ LOW = 2**52 - 1
 # Each as it is traced, and as it is on integers.
 CASES = {
     "reduced": (lambda x, y: select(x < y, x, x - y), lambda x, y: x if x < y else x - y),
+    "least": (lambda x, y: select(x < y, x, y), min),
+    "greatest": (lambda x, y: select(x < y, y, x), max),
     "unreduced": (lambda x, y: select(x < y, x - y, x), lambda x, y: x - y if x < y else x),
     "by_constants": (lambda x, y: select(x < 9, x, x - 8), lambda x, y: x if x < 9 else x - 8),
     "chosen": (lambda x, y: select(x == y, x + 1, y), lambda x, y: x + 1 if x == y else y),

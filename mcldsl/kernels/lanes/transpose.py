@@ -24,7 +24,7 @@ def load_words(first: Value, words: int, stride: int, lanes: int) -> list[Value]
             _joined([loadVec(first, width, i * stride + start) for i in range(k, lanes, width)])
             for k in range(width)
         ]
-        found = dict(enumerate(_transposed(rows), start)) | found
+        found = dict(enumerate(transposed(rows), start)) | found
     return [found[j] for j in range(words)]
 
 
@@ -43,7 +43,7 @@ def store_words(vectors: Sequence[Value], first: Value, stride: int) -> None:
             storeN(lane(vectors[0], i), first, i * stride)
     else:
         for start, width in _chunks(words, lanes):
-            for k, row in enumerate(_transposed(vectors[start : start + width])):
+            for k, row in enumerate(transposed(vectors[start : start + width])):
                 for at in range(0, lanes, width):
                     piece = row if width == lanes else shuffle(row, row, range(at, at + width))
                     storeN(piece, first, (k + at) * stride + start)
@@ -71,7 +71,7 @@ def _joined(pieces: Sequence[Value], single: bool = False) -> Value:
     return pieces[0]
 
 
-def _transposed(rows: Sequence[Value]) -> list[Value]:
+def transposed(rows: Sequence[Value]) -> list[Value]:
     """Transpose each square that `rows` make side by side."""
     rows, lanes, step = list(rows), rows[0].lanes, 1
     while step < len(rows):
