@@ -6,24 +6,21 @@ from mcldsl.dsl import Function, IntPtr, Label, Library, Void, br, loadN, putLab
 from mcldsl.kernels import catalogue
 from mcldsl.kernels.field import FieldCode
 from mcldsl.toolchain.script import libraries_in
-from mcldsl.verify.audit import Entry, Param, Reason, audit
+from mcldsl.verify.audit import Reason
+from mcldsl.verify.gate import audit_library
 from tests.support import paths
 from tests.support.fields import layout_of
 from tests.support.needs import ROOT
 from tests.support.operands import random_prime
 
 PATHS = [paths.DISPATCH, *paths.FOREIGN, *paths.WITH_LLC]
-SCALAR = ("add", "sub", "neg", "mul", "sqr", "from_bytes", "to_bytes")
+SCALAR = ("add", "sub", "neg", "mul", "sqr", "from_bytes", "to_bytes", "select", "cswap")
 
 
 def findings(path, library):
     built = path.build(library)
-    entries = [
-        Entry(function.name, tuple(Param(p.pointer, p.public) for p in function.parameters))
-        for function in built.manifest.interface.functions
-    ]
-    report = audit([built.object], entries)
-    assert report.instructions > len(entries)
+    report = audit_library(built.manifest.interface, [built.object])
+    assert report.instructions > len(report.entries) > 0
     return report.findings
 
 
