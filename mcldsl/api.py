@@ -75,11 +75,13 @@ def write(
 
 def _audited(built: Built, audit: bool) -> Built:
     manifest = built.manifest
+    verdict = "skipped"
     if audit:
         from .verify.gate import require_clean
 
-        require_clean(manifest.name, manifest.interface, [built.object])
-    manifest = replace(manifest, facts=manifest.facts | {"audit": "passed" if audit else "skipped"})
+        is_covered = require_clean(manifest.name, manifest.interface, [built.object])
+        verdict = "passed" if is_covered else "not covered"
+    manifest = replace(manifest, facts=manifest.facts | {"audit": verdict})
     return replace(
         built, manifest=manifest, files=built.files | {f"{manifest.name}.json": manifest.dumps().encode()}
     )

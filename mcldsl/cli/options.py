@@ -11,6 +11,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..dsl import Library
 
+_AUDITS = {
+    "passed": "audited for constant time",
+    "skipped": "NOT audited",
+    "not covered": "NOT audited: the audit does not cover this target",
+}
+
 
 def add_modulus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("modulus", help="a name (see `mcldsl primes`), a number, an expression or @FILE")
@@ -56,7 +62,7 @@ def write_output(libraries: Sequence[Library], args: argparse.Namespace) -> None
         manifest = built.manifest
         archive = str(Path(args.output) / manifest.archive).encode(errors="replace").decode()
         functions = len(manifest.interface.functions)
-        audit = "audited for constant time" if args.audit else "NOT audited"
+        audit = _AUDITS[manifest.facts["audit"]]
         print(f"wrote {archive} and {manifest.name}.h: {functions} functions for {manifest.triple}, {audit}")
         if manifest.architecture == "x86_64" and not built.machine.assembles:
             print(

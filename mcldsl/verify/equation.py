@@ -9,7 +9,7 @@ from typing import Any
 
 from ..dsl.graph import Routine
 from ..errors import InputError
-from .specs import Argument, Shape, Slot, Spec, overlaps_of
+from .specs import Argument, Lengths, Shape, Slot, Spec, overlaps_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class Equation:
     Without a `modulus`, the equation is exact. With one, which is an odd integer or the name of the argument
     that holds one, operands behind pointers are below it, and the output is model / 2^`shift`, fully reduced.
     `negated_inverse` names the argument that holds -1/modulus mod 2^(its width).
+
+    With `each`, the name of a Size, every pointer leads to an array of that many integers, the equation holds
+    item by item, and the output overlaps nothing. `output_limbs` is for an output of another size.
     """
 
     model: Callable[..., Any]
@@ -29,8 +32,27 @@ class Equation:
     modulus: int | str | None = None
     shift: int = 0
     negated_inverse: str | None = None
+    each: str | None = None
+    output_limbs: int | None = None
 
-    def spec(self, routine: Routine) -> Spec:
+    def spec(self, routine: Routine, lengths: Lengths) -> Spec:
+        one = self._of_one(routine)
+        if self.each is None:
+            return one
+        n, counter = lengths[self.each], self._position(routine, self.each)
+        if one.modulus is not None or not all(a.pointer for i, a in enumerate(one.arguments) if i != counter):
+            raise _refusal(routine, f"with each, every argument but {self.each} must be an array of operands")
+        arguments = [
+            a._replace(length=n) if i == counter else a._replace(shape=a.shape.repeated(n))
+            for i, a in enumerate(one.arguments)
+        ]
+
+        def model(*inputs: Any) -> list[Any]:
+            return [list(map(self.model, *(column for column in inputs if isinstance(column, list))))]
+
+        return Spec(tuple(arguments), None, model, (), one.p)
+
+    def _of_one(self, routine: Routine) -> Spec:
         modulus = self._position(routine, self.modulus) if isinstance(self.modulus, str) else None
         inverse = self._position(routine, self.negated_inverse) if self.negated_inverse else None
         p = None if self.modulus is None or isinstance(self.modulus, str) else operator.index(self.modulus)
@@ -47,6 +69,7 @@ class Equation:
         if sizes and min(sizes) < (arguments[modulus].shape.bits if modulus else (p or 0).bit_length()):
             raise _refusal(routine, "the modulus does not fit in the output and in each operand")
         operands = [name for i, name in enumerate(routine.param_names) if i not in (0, modulus, inverse)]
+        operands = [name for name in operands if name != self.each]
         try:
             self.model(*[1] * len(operands))
         except Exception as failure:
@@ -58,7 +81,8 @@ class Equation:
         name, param = routine.param_names[i], routine.params[i]
         if not param.type.pointer:
             return Argument(name, Shape((Slot(0, param.bit),)), pointer=False)
-        count = param.attr.count if isinstance(param.attr.count, int) else self.limbs
+        limbs = self.limbs if i or self.output_limbs is None else self.output_limbs
+        count = param.attr.count if isinstance(param.attr.count, int) else limbs
         if count is None:
             raise _refusal(routine, f"the size of {name} is unknown: give limbs, or declare it with a count")
         shift = None if self.modulus is None or plain else 0 if i else -self.shift

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..errors import CheckError
 from ..toolchain.interface import Interface, Parameter, Prototype
-from .audit import Argument, Entry, Param, Report, audit
+from .audit import Argument, Entry, Param, Report, UnsupportedObjectError, audit
 
 _MOST_SHOWN = 5
 
@@ -38,8 +38,12 @@ def _arguments(callback: Prototype) -> tuple[Argument, ...]:
     return tuple(map(argument, callback.parameters))
 
 
-def require_clean(name: str, interface: Interface, objects: Sequence[bytes]) -> None:
-    findings = audit_library(interface, objects).findings
+def require_clean(name: str, interface: Interface, objects: Sequence[bytes]) -> bool:
+    """Raises CheckError on any finding. Returns whether the audit covers these objects at all."""
+    try:
+        findings = audit_library(interface, objects).findings
+    except UnsupportedObjectError:
+        return False
     if findings:
         more = [f"and {len(findings) - _MOST_SHOWN} more"] * (len(findings) > _MOST_SHOWN)
         listed = "".join(f"\n  {line}" for line in [*findings[:_MOST_SHOWN], *more])
@@ -48,3 +52,4 @@ def require_clean(name: str, interface: Interface, objects: Sequence[bytes]) -> 
             "Declare public inputs with public=True, or end the function's name in _vartime. "
             "--no-audit (audit=False in Python) writes it regardless."
         )
+    return True

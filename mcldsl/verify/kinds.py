@@ -6,8 +6,11 @@ What each kind of argument holds is stated here from the C interface, and not ta
 
 from __future__ import annotations
 
+import math
+import random
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..dsl.graph import Routine
@@ -18,10 +21,12 @@ from ..kernels.formula import contract as formula
 from ..kernels.formula.parts import Loose
 from ..kernels.lanes import arrays
 from ..kernels.layout import Layout
+from ..kernels.ntt import geometry, models
 from .equation import Equation
 from .specs import Argument, Lengths, NoSpec, Shape, Slot, Spec, overlaps_of
 
 _PACKED_RADIX = 52
+_TRANSFORMS = re.compile(r"root_of_unity|(narrow_)?i?ntt(_init|_table_length|_scratch_length)?")
 _MUST_BE_PROVED = re.compile(
     r"(narrow_|packed_|wide_|ext2_)?(add|sub|neg|mul|sqr)(_batch)?"
     r"|wide_reduce|(reduce|from|to)_bytes(_le)?|enter|leave|set_u64|pack|unpack"
@@ -30,8 +35,22 @@ _MUST_BE_PROVED = re.compile(
 
 def length_names(routine: Routine) -> list[str]:
     operation = routine.contract
+    if isinstance(operation, Equation):
+        return [operation.each] if operation.each else []
     params = operation.params if isinstance(operation, Operation) else ()
     return [param.name for param in params if param.kind == contract.LENGTH]
+
+
+def transform_lengths(routine: Routine) -> list[int]:
+    """The lengths to try, if it belongs to the transforms, which take only some. The last fills any vector."""
+    operation = routine.contract
+    if not isinstance(operation, Operation) or not _TRANSFORMS.fullmatch(operation.name):
+        return []
+    if not any(isinstance(param.kind, geometry.Table) for param in operation.params):
+        return [0, 3, 12, 2**64 - 1, *(1 << log for log in range(64))]
+    f = _layout_of(routine)
+    filling = 1024 if f.p < 1 << 16 else 256 if f.p < 1 << 32 else 128
+    return sorted({math.gcd(n, f.p - 1) for n in (1, 2, 4, 8, 32, filling)})
 
 
 def has_contract(routine: Routine) -> bool:
@@ -57,7 +76,7 @@ def _layout_of(routine: Routine) -> Layout:
 def spec_of(routine: Routine, lengths: Lengths) -> Spec:
     operation = routine.contract
     if isinstance(operation, Equation):
-        return operation.spec(routine)
+        return operation.spec(routine, lengths)
     if not isinstance(operation, Operation):
         raise NoSpec("it has no contract")
     layout = _layout_of(routine)
@@ -97,6 +116,15 @@ def _pack(f: Layout) -> Shape:
     return Shape(tuple(slot._replace(offset=64 * lane) for lane in range(arrays.PACK)))
 
 
+def _table(f: Layout, n: int) -> Shape:
+    def draw(rng: random.Random) -> list[int]:
+        root = pow(models.root_of_unity(f, n)[0], rng.randrange(1, 2 * n, 2), f.p)
+        return [f.encode(entry) for entry in models.init(f, root, rng.randrange(1, f.p), n)[0]]
+
+    entry = _one(f.width, f.width if f.montgomery else 0)
+    return replace(entry.repeated(models.table_length_for(f, n)), draw=draw)
+
+
 def _shape(kind: Kind, f: Layout, lengths: Lengths) -> Shape:
     shift = f.width if f.montgomery else 0
     match kind:
@@ -122,6 +150,10 @@ def _shape(kind: Kind, f: Layout, lengths: Lengths) -> Shape:
             return _fixed(_one(f.width, shift), kind.count)
         case formula.Scalar():
             return _one(8 * kind.size, swapped=True)
+        case geometry.Table():
+            return _table(f, lengths["n"])
+        case geometry.Scratch():
+            return Shape((), list, lambda _: [], room=kind.elements(f, lengths["n"]) * f.width)
         case arrays.Packs():
             return _pack(f).repeated(lengths[kind.length]).flattened()
         case arrays.Elements():

@@ -15,12 +15,12 @@ from ..lower.machine import Machine
 from ..lower.module import Module, lower
 from ..modulus import parse_modulus
 from ..toolchain import llvm
-from ..toolchain.archive import write_archive
+from ..toolchain.archive import write_archive, write_bsd_archive
 from ..toolchain.build import PathLike
 from ..toolchain.header import header
 from ..toolchain.interface import Interface
 from ..toolchain.manifest import Manifest
-from ..toolchain.targets import host_architecture, machine_for, pinned
+from ..toolchain.targets import host_architecture, machine_for, object_format, pinned
 from ..version import __version__
 from .report import Outcome, Status
 
@@ -101,7 +101,8 @@ def _compared(
         detail = f"it lowers to {name}.ll; compiling that again takes the same {manifest.compiler}{hint}"
         return Rebuilt(Outcome(Status.NOT_RUN, detail), library, machine)
     content = llvm.compile_ir(module.text, machine, llc)
-    if write_archive(f"{name}.o", content, list(library.functions)) != files[manifest.archive]:
+    archiver = write_bsd_archive if object_format(machine.triple) == "macho" else write_archive
+    if archiver(f"{name}.o", content, list(library.functions)) != files[manifest.archive]:
         return _mismatch(manifest, f"{name}.ll does not compile to {manifest.archive}")
     detail = f"it lowers to {name}.ll, which compiles to {manifest.archive}, byte for byte"
     return Rebuilt(Outcome(Status.PASSED, detail), library, machine)

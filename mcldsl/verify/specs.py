@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -49,10 +50,12 @@ class Shape:
     pack: Callable[[Sequence[Any]], Any] = _only
     unpack: Callable[[Any], Sequence[Any]] = lambda value: [value]
     item: int = 0  # for an array, the bits from one item to the next
+    room: int = 0  # the bits of scratch, which has no slots
+    draw: Callable[[random.Random], list[int]] | None = None  # the slots' integers, if not any will do
 
     @functools.cached_property
     def bits(self) -> int:
-        return max((slot.offsets[-1] + slot.bits for slot in self.slots), default=0)
+        return max((slot.offsets[-1] + slot.bits for slot in self.slots), default=self.room)
 
     def flattened(self) -> Shape:
         """The same, for a model that takes one list of all the slots."""
@@ -168,7 +171,7 @@ def overlaps_of(arguments: Sequence[Argument], skipped: Sequence[int | None] = (
     """An output may be any argument that is no array, an array of its own type, or an item of one."""
 
     def offsets(output: Shape, other: Shape) -> Iterator[int]:
-        if not output.bits or not other.bits:
+        if not output.slots or not other.slots or other.draw:
             return
         if output.slots == other.slots or not (output.item or other.item):
             yield 0

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...dsl.graph import Routine, walk
-from ..kinds import length_names, must_be_proved, spec_of
+from ..kinds import length_names, must_be_proved, spec_of, transform_lengths
 from ..specs import NoSpec, Overlap, Spec
 from .atoms import Unproved
 from .attempt import Attempt
@@ -70,6 +70,8 @@ class Prover:
 
     def _for_lengths(self, routine: Routine, body: Routine) -> str:
         """0, 1, two whole vectors and one more, and then longer ones until every step of the code has run."""
+        if transform_lengths(routine):
+            raise Unproved("the prover cannot state what a transform's lengths and table must be")
         names = length_names(routine)
         allowance = _ALLOWANCE if must_be_proved(routine) else _OPTIONAL_ALLOWANCE
         if not names:

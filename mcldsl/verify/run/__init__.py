@@ -12,16 +12,16 @@ from pathlib import Path
 
 from ...dsl.graph import Routine
 from ...lower.machine import FEATURES, with_implied
-from ...lower.x86.dispatch import _BITS, _KNOWN
+from ...lower.x86.dispatch import feature_word
 from ...toolchain.cpus import host_features
 from ...toolchain.interface import Prototype
 from ...toolchain.manifest import Manifest
-from ...toolchain.targets import host_architecture
+from ...toolchain.targets import host_architecture, object_format
 from ..kinds import must_be_proved
 from ..report import Outcome, Status
 from ..specs import NoSpec
 from .driver import Driver, Reply
-from .linker import CannotLink
+from .linker import MACHINES, CannotLink
 from .trials import Trial, trials_of
 
 # Every kind of x86-64 CPU that run-time choice tells apart.
@@ -36,6 +36,9 @@ def run_archive(
 ) -> dict[str, Outcome]:
     """The outcome for the symbol of each path."""
     prototypes = manifest.interface.functions
+    if manifest.architecture not in MACHINES or object_format(manifest.triple) != "elf":
+        outcome = Outcome(Status.NOT_RUN, "verify runs only ELF objects for x86-64, AArch64 and RISC-V")
+        return {path.symbol: outcome for function in prototypes for path in function.paths}
     trials: dict[str, list[Trial]] = {}
     outcomes: dict[str, Outcome] = {}
     for function in prototypes:
@@ -82,8 +85,7 @@ class _Runs:
             self._on(frozenset(), (0, b""), functions)
             return
         for cpu in _CPUS:
-            bits = _KNOWN | sum(_BITS[name] for name in cpu)
-            self._on(cpu, (word, bits.to_bytes(4, "little")), functions)
+            self._on(cpu, (word, feature_word(cpu).to_bytes(4, "little")), functions)
         if self._is_native(frozenset()):
             self._on(host_features(), (word, bytes(4)), functions)
 

@@ -15,7 +15,7 @@ _CODE, _DATA = 0x400000, 0x8000000
 _HEADERS = 4096
 _SYMBOL = struct.Struct("<IBBHQQ")
 _RELOCATION = struct.Struct("<QIIq")
-_MACHINES = {"x86_64": (62, 0), "aarch64": (183, 0), "riscv64": (243, 5)}  # e_machine, e_flags
+MACHINES = {"x86_64": (62, 0), "aarch64": (183, 0), "riscv64": (243, 5)}  # e_machine, e_flags
 _READ, _WRITE, _EXECUTE = 4, 2, 1
 _RISCV_PCREL_HI20, _RISCV_PCREL_LO12 = 23, (24, 25)
 
@@ -66,7 +66,7 @@ class Program:
         zeros = offset + -(-len(data) // PAGE) * PAGE
         loads += [(_READ | _WRITE, zeros, address, size) for address, size in rooms]
         table = b"".join(struct.pack("<II6Q", 1, flags, at, to, to, n, n, PAGE) for flags, at, to, n in loads)
-        machine, flags = _MACHINES[self.architecture]
+        machine, flags = MACHINES[self.architecture]
         head = struct.pack(
             "<16sHHIQQQIHHHHHH",
             *(

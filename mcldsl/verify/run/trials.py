@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...dsl.graph import Routine
-from ..kinds import length_names, spec_of
+from ..kinds import length_names, spec_of, transform_lengths
 from ..operands import carry_heavy, extreme, odd_modulus
 from ..specs import NoSpec, Overlap, Slot, Spec
 from .driver import MOST_ARGUMENTS, Call, Reply
@@ -69,6 +69,10 @@ def trials_of(routine: Routine, slow: bool) -> Iterator[Trial]:
     if len(routine.params) > MOST_ARGUMENTS:
         raise NoSpec(f"it has more than {MOST_ARGUMENTS} arguments")
     rng, names = random.Random(routine.name), length_names(routine)
+    if lengths_taken := transform_lengths(routine):
+        for i, n in enumerate(lengths_taken):
+            yield _trial(rng, routine, spec_of(routine, {"n": n}), overlap=i % 2 == 1)
+        return
     unit = spec_of(routine, dict.fromkeys(names, 1))
     bits = max((slot.bits * slot.digits for shape in unit.outputs for slot in shape.slots), default=0)
     bits = (unit.p or 1 << bits).bit_length()
@@ -124,6 +128,8 @@ def _operands(
         if argument.length is not None or i in (spec.modulus, spec.negated_inverse):
             inverse = pow(-p, -1, 1 << argument.shape.bits) if i == spec.negated_inverse else p
             stored[i] = [inverse if argument.length is None else argument.length]
+        elif argument.read and argument.shape.draw:
+            stored[i] = argument.shape.draw(rng)
         elif argument.read:
             home, at = places.get(i, (i, 0))
             stored[i] = []

@@ -20,6 +20,8 @@ CASES = {
         ("BRANCH", "xor eax, eax; adox rax, rsi; adox rdx, rdx; test rdx, rdx; jz 9f"),
         ("BRANCH", "cmp rsi, 1; mov ecx, edx; shl rdx, cl; jz 9f"),
         ("clean", "cmp rsi, 1; shl rdx, 3; jz 9f"),
+        ("clean", "mov sil, dl; shrx rax, rdx, rsi; test rax, rax; jz 9f"),
+        ("BRANCH", "mov dl, sil; mov eax, 1; shlx rax, rax, rdx; test rax, rax; jz 9f"),
         ("clean", "cmp rdx, 1; sbb rsi, rsi; jz 9f"),
         ("BRANCH", "cmp rsi, 1; sbb rdx, rdx; jz 9f"),
         ("clean", "xor esi, esi; mov rax, [rdi + rsi]; sub rax, rax; jz 9f"),

@@ -11,6 +11,7 @@ from mcldsl.dsl import (
     Imm,
     Int,
     IntPtr,
+    Size,
     Void,
     alloca,
     assume,
@@ -132,6 +133,17 @@ def test_a_modulus_that_comes_at_run_time(n):
     assert not proved(with_modulus(lambda x, y, p, ip: mont(x, y, p, -ip), n), operator.mul, True, 64 * n)
     # With no spare bit, the sum needs another limb.
     assert not proved(with_modulus(lambda x, y, p: select(x + y < p, x + y, x + y - p), n), operator.add)
+
+
+def test_an_equation_for_each_item_of_arrays():
+    def products(step):
+        def body(z, x, y, n):
+            loop(n, lambda i: storeN(mul_wide(loadN(x, 1, i), loadN(y, 1, i * step)), z, 2 * i))
+
+        return proof_of(body, Equation(operator.mul, 1, each="n", output_limbs=2), Size(name="n"))
+
+    assert products(1) == (True, "for n = 0, 1, 3")
+    assert not products(0).proved
 
 
 FIRST = Equation(lambda x, y: x, limbs=2)

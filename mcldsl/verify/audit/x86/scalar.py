@@ -74,6 +74,8 @@ def translate(mnemonic: str, operands: Operands) -> Steps | None:
     elif mnemonic in SHIFTS and not _moves_bits(operands):
         rule = rule._replace(writes="", spoils=rule.writes + rule.spoils)
     flow = _flow(rule, operands)
+    if mnemonic in ("shlx", "shrx", "sarx"):  # only the count's low byte is read
+        flow.reads = operands[1].cells | sized(last.lanes[0], 1).cells
     if first.kind == "r" and first.size == 4:
         if mnemonic == "and" and isinstance(last.value, int) and 0 <= last.value < 256:
             _mask_low_byte(flow, sized(first.lanes[0], 1), last.value)

@@ -1,0 +1,231 @@
+"""`mcldsl verify` and the audit in `gen`, as a user meets them."""
+
+import json
+import shutil
+import textwrap
+
+import pytest
+
+import mcldsl
+from mcldsl import api
+from mcldsl.cli import main
+from mcldsl.primes import NAMED
+from mcldsl.toolchain.manifest import digest
+from mcldsl.toolchain.targets import host_architecture
+from mcldsl.verify import Status, verify
+from tests.support.needs import tool
+
+TARGETS = ["x86_64", "aarch64", "riscv64"]
+
+
+def generated(folder, modulus="bn254-r", ops="add,mul,inv", **options):
+    mcldsl.write(api.field_code(modulus, ops=ops).library, folder, **options)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return generated(tmp_path_factory.mktemp("fp"), "2^127-1", "add,mul")
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+def statuses(report, function):
+    rows = [row for library in report.libraries for row in library.rows if row.function == function]
+    assert rows
+    return {check: {row.checks[check].status.value for row in rows} for check in rows[0].checks}
+
+
+def edit_manifest(folder, change):
+    data = json.loads((folder / "fp.json").read_text())
+    change(data)
+    (folder / "fp.json").write_text(json.dumps(data))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_generated_library_verifies(tmp_path, target):
+    tool(f"qemu-{target}")
+    report = verify(generated(tmp_path, target=target))
+    assert report.ok
+    assert report.complete
+    assert statuses(report, "fp_mul") == {"proof": {"proved"}, "audit": {"passed"}, "run": {"passed"}}
+    assert statuses(report, "fp_inv")["proof"] == {"tested"}
+
+
+def test_the_table_and_the_json(folder, capsys):
+    assert main(["verify", str(folder)]) == 0
+    table = capsys.readouterr().out.splitlines()
+    assert ["fp_add", "select", "any", "proved", "passed", "passed"] in [line.split() for line in table]
+    assert main(["verify", str(folder), "--json", "--checks", "audit"]) == 0
+    data = json.loads(capsys.readouterr().out)
+    assert (data["format"], data["version"], data["ok"], data["complete"]) == (
+        "mcldsl-verify",
+        1,
+        True,
+        False,
+    )
+    assert data["libraries"][0]["archive_sha256"] == digest((folder / "libfp.a").read_bytes())
+
+
+@pytest.mark.parametrize("file", ["libfp.a", "fp.h", "fp.ll"])
+@pytest.mark.parametrize("hash_too", [False, True])
+def test_a_changed_file_is_noticed(folder, capsys, file, hash_too):
+    content = bytearray((folder / file).read_bytes())
+    content[len(content) * 2 // 3 if file != "libfp.a" else 400] ^= 1
+    (folder / file).write_bytes(content)
+    if hash_too:
+        edit_manifest(folder, lambda data: data["files"].update({file: digest(content)}))
+    assert main(["verify", str(folder)]) == 1
+    assert f"{'graph' if hash_too else 'files'}: FAILED" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data["facts"]["field"].update(modulus=hex(2**107 - 1)),
+        lambda data: data["facts"]["field"].update(form=None),
+        lambda data: data["facts"]["field"].update(operations=["add"]),
+        lambda data: data["interface"]["functions"][0]["parameters"][1].update(public=True),
+    ],
+)
+def test_a_manifest_that_describes_something_else(folder, change):
+    edit_manifest(folder, change)
+    report = verify(folder)
+    assert report.libraries[0].checks["graph"].status is not Status.PASSED
+    assert statuses(report, "fp_add")["proof"] == {"not run"}
+
+
+def test_bad_input(tmp_path, folder, capsys):
+    for arguments in ([tmp_path / "none"], [folder, "--name", "fr"], [folder, "--checks", "prove"]):
+        assert main(["verify", *map(str, arguments)]) == 2
+        assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_what_cannot_be_run_is_not_run(tmp_path, monkeypatch):
+    generated(tmp_path, "2^61-1", "add,inv", target=next(t for t in TARGETS if t != host_architecture()))
+    monkeypatch.setenv("PATH", "")
+    report = verify(tmp_path)
+    assert report.ok
+    assert not report.complete
+    assert statuses(report, "fp_inv") == {"proof": {"not run"}, "audit": {"passed"}, "run": {"not run"}}
+
+
+def test_a_target_that_only_the_proof_covers(tmp_path):
+    generated(tmp_path, "2^127-1", "add", target="arm64-apple-macos")
+    assert json.loads((tmp_path / "fp.json").read_text())["facts"]["audit"] == "not covered"
+    report = verify(tmp_path)
+    assert report.ok
+    assert statuses(report, "fp_add") == {"proof": {"proved"}, "audit": {"not run"}, "run": {"not run"}}
+
+
+def script(folder, body, name="demo_f", contract="Equation(lambda x: x + 1, limbs=1, output_limbs=2)"):
+    path = folder / "demo.py"
+    path.write_text(
+        "import pathlib\nfrom mcldsl.dsl import *\nfrom mcldsl.verify import Equation\n"
+        "pathlib.Path(__file__).with_suffix('.ran').touch()\n"
+        "def body(z, x):\n"
+        + textwrap.indent(textwrap.dedent(body), "    ")
+        + "\nwith Library('demo'):\n    z, x = IntPtr(64, const=False), IntPtr(64, const=False)\n"
+        f"    with Function({name!r}, Void, z, x, contract={contract}):\n        body(z, x)\n"
+    )
+    return path
+
+
+RIGHT = "storeN(zext(load(x), 128) + 1, z)"
+BRANCHING = f"{RIGHT}\nwith when(load(x) == 7):\n    store(8, z)"
+
+
+def test_a_script_runs_only_if_it_is_passed(tmp_path):
+    path = script(tmp_path, RIGHT)
+    assert main(["build", str(path), "-o", str(tmp_path)]) == 0
+    path.with_suffix(".ran").unlink()
+    assert statuses(verify(tmp_path), "demo_f") == {
+        "proof": {"not run"},
+        "audit": {"passed"},
+        "run": {"not run"},
+    }
+    assert not path.with_suffix(".ran").exists()
+    assert statuses(verify(tmp_path, script=path), "demo_f")["proof"] == {"proved"}
+    assert not verify(tmp_path, script=script(tmp_path, RIGHT.replace("+ 1", "+ 2"))).ok
+
+
+@pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        ("storeN(zext(load(x) + 1, 128), z)", "z is wrong for x = 0xffffffffffffffff"),
+        ("storeN(zext(loadN(x, 1, 1), 128) + 1, z)", "it crashed"),
+        (f"{RIGHT}\nstore(0, getelementptr(z, -1))", "it wrote before the start"),
+        (f"{RIGHT}\nstore(load(x) + 1, x)", "it changed the input x"),
+    ],
+)
+def test_running_finds_a_fault_by_itself(tmp_path, body, fault):
+    path = script(tmp_path, body)
+    assert main(["build", str(path), "-o", str(tmp_path)]) == 0
+    ((row,),) = (library.rows for library in verify(tmp_path, script=path).libraries)
+    assert row.checks["run"].status is row.checks["proof"].status is Status.FAILED
+    assert fault in row.checks["run"].detail
+
+
+def test_each_path_is_run_and_a_crash_spoils_only_its_own(tmp_path):
+    tool("qemu-x86_64")
+    path = tmp_path / "paths.py"
+    path.write_text(
+        textwrap.dedent("""
+        from mcldsl.dsl import *
+        from mcldsl.verify import Equation
+        def copy(label, needs, at):
+            return Alternative(label, lambda z, x: store(loadN(x, 1, at), z), frozenset(needs))
+        with Library("paths"):
+            for name, at in (("paths_f", 1), ("paths_g", 0)):
+                bodies = [copy("a", ["adx"], 0), copy("b", ["mulx"], at), copy("c", [], 0)]
+                contract = Equation(lambda x: x, limbs=1)
+                Dispatch(name, Void, IntPtr(64), IntPtr(64), alternatives=bodies, contract=contract)
+        """)
+    )
+    llc = [] if host_architecture() == "x86_64" else ["--llc", str(tool("llc"))]
+    assert main(["build", str(path), "-o", str(tmp_path), "--target", "x86_64", *llc]) == 0
+    (library,) = verify(tmp_path, script=path).libraries
+    assert [row.checks["run"].status.value for row in library.rows] == ["passed", "failed", *["passed"] * 4]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_nothing_that_fails_the_audit_is_written(tmp_path, capsys, target):
+    out = tmp_path / "out"
+    command = ["build", str(script(tmp_path, BRANCHING)), "-o", str(out), "--target", target]
+    assert main(command) == 1
+    assert "a secret decides a branch" in capsys.readouterr().err
+    assert not out.exists()
+    assert main([*command, "--no-audit"]) == 0
+    assert json.loads((out / "demo.json").read_text())["facts"]["audit"] == "skipped"
+    assert statuses(verify(out), "demo_f")["audit"] == {"failed"}
+
+
+def test_a_vartime_function_may_branch(tmp_path):
+    assert main(["build", str(script(tmp_path, BRANCHING, "demo_vartime", None)), "-o", str(tmp_path)]) == 0
+    assert statuses(verify(tmp_path), "demo_vartime")["audit"] == {"exempt"}
+
+
+@pytest.mark.parametrize("modulus", ["bls12-381-r", "goldilocks"])
+def test_formulas_are_proved_from_their_parts(tmp_path, modulus):
+    field = mcldsl.Field(modulus)
+
+    @field.kernel(shape=(2,))
+    def rounds(state):
+        return mcldsl.loop(8, lambda i, s: [(s[0] + 3) ** 5 + s[1], s[0] * s[1] - s[0]], state)
+
+    field.library("fp", kernels=[rounds], ops="add").write(tmp_path, target="riscv64")
+    assert statuses(verify(tmp_path, checks=["proof"]), "fp_rounds")["proof"] == {"proved"}
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", [prime.name for prime in NAMED if prime.value.bit_length() <= 1024])
+def test_every_named_prime(tmp_path, name, target):
+    tool(f"qemu-{target}")
+    report = verify(generated(tmp_path, name, None, target=target))
+    (library,) = report.libraries
+    assert [row for row in library.rows if any(o.status is Status.FAILED for o in row.checks.values())] == []
+    assert report.ok
