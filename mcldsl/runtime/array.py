@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .field import Ring
 
 Operand: TypeAlias = "Array | Element | SupportsIndex | Sequence[SupportsIndex | Element] | npt.NDArray[Any]"
+Scalar: TypeAlias = "Element | SupportsIndex"
 Selection: TypeAlias = slice | list[int] | list[bool] | range | npt.NDArray[Any]
 
 _EDGE = 3  # the items that a long array shows at each end
@@ -210,6 +211,21 @@ class Array:
 
     def __matmul__(self, other: Array) -> Element:
         return self.dot(other) if type(other) is Array else NotImplemented
+
+    def ntt(self, root: Scalar | None = None, shift: Scalar | None = None) -> Array:
+        """The values at shift * root^k of the polynomial with these coefficients, the constant one first.
+
+        By default `root` is `F.root_of_unity(len(self))` and `shift` is 1.
+        """
+        from . import transform
+
+        return wrap(self._field, transform.run(self._field, self._rows, root, shift, inverse=False))
+
+    def intt(self, root: Scalar | None = None, shift: Scalar | None = None) -> Array:
+        """The array whose `ntt(root, shift)` this is."""
+        from . import transform
+
+        return wrap(self._field, transform.run(self._field, self._rows, root, shift, inverse=True))
 
     def copy(self) -> Array:
         return wrap(self._field, self._rows.copy(order="C"))

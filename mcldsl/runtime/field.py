@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast, overload
 
 from ..errors import InputError
 from ..modulus import Modulus, ModulusLike, parse_modulus
@@ -109,6 +109,8 @@ class Ring(Domain[Element]):
         """The element for any integer, reduced."""
         element = self._from_int(value) if type(value) is int else self._operand(value)
         if element is None:
+            if hasattr(value, "_in_field_of"):  # a traced value, inside a kernel
+                return cast(Element, value._in_field_of(self))
             raise TypeError(f"an element is made from an integer, not from {type(value).__name__}")
         return element
 
@@ -247,6 +249,12 @@ class Field(Ring):
         from . import extension
 
         return extension.of(self, degree, nonresidue)
+
+    def root_of_unity(self, n: SupportsIndex) -> Element:
+        """The standard element of order exactly `n`, which must divide p - 1."""
+        from . import transform
+
+        return self._from_int(transform.standard_root(self, n))
 
 
 def _is_montgomery(modulus: Modulus, form: str) -> bool:

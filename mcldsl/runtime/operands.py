@@ -16,7 +16,10 @@ def integer(value: Any) -> int | None:
     """The value of an int, a NumPy integer, an mpz or the like. None for anything else."""
     if not hasattr(type(value), "__index__") or is_ndarray(value):
         return None
-    return operator.index(value)
+    try:
+        return operator.index(value)
+    except TypeError:  # a type may have __index__ only to explain why it is no integer
+        return None
 
 
 def is_ndarray(value: object) -> bool:

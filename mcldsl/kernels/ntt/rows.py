@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from mcldsl.dsl import Value, cast, extract, getelementptr, loadN, loadVec, loop, storeN
 
 from ..lanes import Calls, Elements, Lanes, Path, lane_field
-from ..lanes.transpose import _transposed
+from ..lanes.transpose import transposed
 from ..moves import copy, copy_limbs
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ def transpose(rows: Rows[Twiddle], z: Value, stride: Value, square: Value) -> No
     lanes, bits = rows.lanes, rows.items.item_bits(rows.layout)
     if bits == rows.bits and rows.words == lanes:
         vectors = [loadVec(square, lanes, lanes * i) for i in range(lanes)]
-        for i, vector in enumerate(_transposed(vectors)):
+        for i, vector in enumerate(transposed(vectors)):
             storeN(vector, rows.item(z, stride * i))
         return
 

@@ -1,0 +1,101 @@
+"""The number-theoretic transform: of elements, and as narrow_* of plain integers where p < 2^32."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+from ..contract import ELEMENT, FLAG, LENGTH, N, Operation, Param, Variant, Z, needs_prime, output
+from ..lanes.arrays import ELEMENTS, NARROW, NARROW_BITS, Elements
+from ..lanes.paths import PATHS
+from ..layout import Layout
+from ..ntt import models, stages, tables
+from ..ntt.geometry import LEAST_TWOS, MOST_LOG, Scratch, Stage, Table, takes
+
+_LENGTHS = f"n is a power of two, up to 2^{MOST_LOG}, that divides p - 1"
+_TABLE = Param("table", Table())
+
+
+def _unavailable(items: Elements, f: Layout) -> str | None:
+    if items.narrow and f.modulus.bits > NARROW_BITS:
+        return "narrow arrays need p < 2^32"
+    if f.modulus.is_prime and f.modulus.two_adicity < LEAST_TWOS:
+        return (
+            f"a transform needs {1 << LEAST_TWOS} to divide p - 1, "
+            f"and the greatest power of two that does is {1 << f.modulus.two_adicity}"
+        )
+    return needs_prime(f)
+
+
+def _setting_up() -> Iterator[Operation]:
+    operation = functools.partial(Operation, unavailable=functools.partial(_unavailable, ELEMENTS))
+    yield operation(
+        "root_of_unity",
+        (Z, N),
+        f"z = the standard root of order n and 1, if {_LENGTHS}; else z = 0 and 0",
+        models.root_of_unity,
+        FLAG,
+    )
+    for part, model in (("table", models.table_length_for), ("scratch", models.scratch_length_for)):
+        equation = f"the elements in a transform's {part}, if {_LENGTHS}; else 0"
+        yield operation(f"ntt_{part}_length", (N,), equation, model, LENGTH)
+    yield operation(
+        "ntt_init",
+        (output("table", Table()), Param("root", ELEMENT), Param("shift", ELEMENT), N),
+        "the table for both directions and 1, if ntt_table_length(n) > 0, root has order n and shift != 0;"
+        " else 0",
+        models.init,
+        FLAG,
+    )
+
+
+def _transforms(items: Elements) -> Iterator[Operation]:
+    prefix, x = "narrow_" * items.narrow, Param("x", items)
+    operation = functools.partial(
+        Operation,
+        unavailable=functools.partial(_unavailable, items),
+        aliasing="z may be the same array as x. Nothing else may overlap.",
+    )
+    params = (output("z", items), x, _TABLE, output("scratch", Scratch(whole=True)), N)
+    refusal = "and 1; or nothing and 0, if ntt_table_length(n) = 0"
+    equation = f"z[k] = the sum of x[j] * (shift * root^k)^j mod p, {refusal}"
+    yield operation(f"{prefix}ntt", params, equation, models.forward, FLAG)
+    yield operation(f"{prefix}intt", params, f"z = the array whose ntt is x, {refusal}", models.inverse, FLAG)
+    # Threads share a stage by its columns, in whole vectors. Only the second stage may work in place.
+    part = (Param(name, LENGTH) for name in ("stage", "start", "count"))
+    yield operation(
+        f"{prefix}ntt_stage",
+        (Param("z", items, written=True), x, _TABLE, output("room", Scratch(whole=False)), N, *part),
+        "one of a transform's two stages, on the columns from start to start + count",
+        models.stage,
+        exported=False,
+    )
+
+
+def _variants(items: Elements) -> Iterator[Variant]:
+    prefix = "narrow_" * items.narrow
+    variant = functools.partial(Variant, on_memory=True)
+    for name, first in (("ntt", Stage.FIRST), ("intt", Stage.INVERSE_FIRST)):
+        yield variant(prefix + name, "stages", functools.partial(stages.whole, items, first))
+    yield variant(f"{prefix}ntt_stage", "scalar", functools.partial(stages.stage, items, None), rank=1)
+    for position, path in enumerate(PATHS):
+        yield variant(
+            f"{prefix}ntt_stage",
+            path.name,
+            functools.partial(stages.stage, items, path),
+            applies=functools.partial(takes, path),
+            favoured=path.favoured,
+            rank=len(PATHS) + 1 - position,
+            needs=path.needs,
+        )
+
+
+OPERATIONS = [*_setting_up(), *_transforms(ELEMENTS), *_transforms(NARROW)]
+VARIANTS = [
+    Variant("root_of_unity", "squarings", tables.root_of_unity, on_memory=True),
+    Variant("ntt_table_length", "formula", tables.table_length, on_memory=True),
+    Variant("ntt_scratch_length", "formula", tables.scratch_length, on_memory=True),
+    Variant("ntt_init", "powers", tables.init, on_memory=True),
+    *_variants(ELEMENTS),
+    *_variants(NARROW),
+]
