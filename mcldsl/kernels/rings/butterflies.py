@@ -65,7 +65,7 @@ def _powers(order: int, p: int) -> list[int]:
 
 
 class Key(NamedTuple):
-    """Each lane's factor of this degree, counted from the start of a pass's block. A leaf's root is `whole`."""
+    """Each lane's factor x^degree - c, counted within a pass's block. It names c if `whole`, or its root."""
 
     degree: int
     factors: tuple[int, ...]
@@ -81,7 +81,7 @@ class Layer(NamedTuple):
 
 
 class Pass:
-    """The layers for bits `high` - 1 down to `low` of a coefficient's place, and in the last pass for its lanes too.
+    """The layers for bits `low` to `high` - 1 of a coefficient's place. The last pass takes the lanes' too.
 
     That one has `leaves`: the vectors that hold the coefficients of one set of leaves, lowest first. If
     `paired`, neighbouring coefficients stay in one vector.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from mcldsl.dsl import Value, ashr, bitcast, lshr, sext, shl, shuffle
@@ -38,7 +39,7 @@ def paired_product(r: Residues, a: Sequence[Value], b: Sequence[Value], c: Facto
         else:
             b = [r.reduced(x) for x in b]
     rising = [*(r.times(x, c) for x in b), *b]
-    falling = [_blend(upper, lower) for lower, upper in zip(rising, rising[1:], strict=False)]
+    falling = [_blend(upper, lower) for lower, upper in itertools.pairwise(rising)]
     swapped = [shuffle(x, x, [i ^ 1 for i in range(lanes)]) for x in a]
     return [
         _reduced_pair(

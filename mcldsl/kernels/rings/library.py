@@ -9,6 +9,8 @@ from .products import chosen_plan, product, sum_or_difference
 from .ring import Quotient
 from .vectors import UNITS
 
+_EQUATIONS = {"add": "a + b", "sub": "a - b", "mul": "a b"}
+
 
 def ring_library(
     ring: Quotient, name: str = "ring", *, plan: str | None = None, small: int | None = None
@@ -20,14 +22,12 @@ def ring_library(
         f"Arithmetic in (Z/{ring.q})[x]/({f}), by the plan {plan}. A polynomial is {ring.n} coefficients, "
         f"lowest first. Inputs may have any value, and outputs lie in [{-half}, {ring.q - half - 1}]."
     )
-    same = "z may be the same array as a or b."
     with Library(name, doc) as library:
         library.define(f"{name.upper()}_N", ring.n)
         library.define(f"{name.upper()}_Q", ring.q)
         library.facts["ring"] = {"q": ring.q, "f": ring.f, "plan": plan, "small": small and int(small)}
-        sum_or_difference(ring, f"{name}_add", 1, f"{same} z = a + b.")
-        sum_or_difference(ring, f"{name}_sub", -1, f"{same} z = a - b.")
-        product(ring, f"{name}_mul", plan=plan, private=False, doc=f"{same} z = a b.")
+        for operation in _EQUATIONS:
+            add_operation(ring, name, operation, plan)
         if small is not None:
             promise = f"The coefficients of b must lie in [-{small}, {small}]. z may be the same array as a."
             product(
@@ -36,3 +36,12 @@ def ring_library(
         paths = {unit.name: unit.needs for unit in UNITS}
         backend_function(f"{name}_backend", paths, f"The path on this CPU: one of {', '.join(paths)}.")
     return library
+
+
+def add_operation(ring: Quotient, prefix: str, operation: str, plan: str) -> None:
+    """Export add, sub or mul from the open library."""
+    name, doc = f"{prefix}_{operation}", f"z may be the same array as a or b. z = {_EQUATIONS[operation]}."
+    if operation == "mul":
+        product(ring, name, plan=plan, private=False, doc=doc)
+    else:
+        sum_or_difference(ring, name, 1 if operation == "add" else -1, doc)

@@ -15,7 +15,7 @@ from .vectors import Slab, Unit
 
 @dataclass(frozen=True)
 class Task:
-    """A product mod q of two polynomials of n coefficients. Those of the second are at most `small`, if given.
+    """A product mod q of two polynomials of n coefficients, the second's at most `small` if given.
 
     With `tail` = (b, a), it is reduced by x^n = a x + b. Without, it has 2n - 1 coefficients.
     """

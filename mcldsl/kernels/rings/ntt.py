@@ -1,7 +1,8 @@
 """Products by a number-theoretic transform.
 
-The ring is x^N - 1 with N = k m, for k of 2 or 3 and m a power of two, or else the task's own x^n +- 1. A first
-pass cuts it into k rings x^m - c. Butterflies halve those down to x^d - c, where the schoolbook multiplies.
+The ring is x^N - 1 with N = k m, for k of 2 or 3 and m a power of two, or else the task's own x^n +- 1.
+A first pass cuts it into k rings x^m - c. Butterflies halve those down to leaves x^d - c, where the
+schoolbook multiplies.
 """
 
 from __future__ import annotations
@@ -11,8 +12,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import gmpy2
-
-from mcldsl.dsl import Value
 
 from . import leaves
 from .butterflies import Pass, Tree, Twiddles, passes

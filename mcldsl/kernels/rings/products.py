@@ -23,7 +23,7 @@ _TOOM = {f"toom{pieces}": Toom(pieces) for pieces in range(3, 7)}
 PLANS = ("ntt", "schoolbook", "karatsuba", *_TOOM)
 
 _MOST_SPLIT_DEGREE = 2048  # their scratch grows faster than the degree
-_MOST_SCHOOLBOOK_DEGREE = 8
+_MOST_SCHOOLBOOK_DEGREE = 24
 _MOST_SMALL = 127
 
 Body = Callable[[Unit, Value, Value, Value], None]

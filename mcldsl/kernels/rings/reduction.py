@@ -54,7 +54,7 @@ def fold(ring: Quotient, unit: Unit, z: Value, c: Value) -> None:
 
 
 def divide(ring: Quotient, unit: Unit, z: Value, c: Value, plain: Function) -> None:
-    """Barrett's division, which is exact for polynomials. `c` has 2n - 1 coefficients and room for one more."""
+    """Barrett's division, which is exact for polynomials. `c` has 2n - 1 coefficients, in room for 2n."""
     n, bits, terms = ring.n, ring.bits, dict(ring.terms)
     scratch = alloca(bits, 2 * n - 1)
     store(0, getelementptr(c, 2 * n - 1))

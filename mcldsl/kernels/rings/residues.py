@@ -1,4 +1,4 @@
-"""Signed residues in words of 16 or 32 bits, reduced only where their ranges say that a word would overflow."""
+"""Signed residues in words of 16 or 32 bits, reduced where their ranges say that a word would overflow."""
 
 from __future__ import annotations
 
@@ -122,7 +122,7 @@ def centred_combination(terms: Terms, q: int) -> Value:
 
 
 def _wide_product(x: Value, c: int, q: int) -> Value:
-    """A residue of c x in two words. With r within 1 of c 2^bits / q, the quotient is off by 1 + |x| / 2^bits."""
+    """A residue of c x, in two words. Each floor costs the quotient: one |x| / 2^bits, and the other 1."""
     ratio = (c << x.bit) // q
     quotient = resized(high_product(x, ratio), 2 * x.bit)
     return within(sext(x, 2 * x.bit) * c - quotient * q, q + (q * magnitude(x) >> x.bit) + 1)

@@ -1,0 +1,277 @@
+"""`PolynomialRing` and its elements."""
+
+from __future__ import annotations
+
+import functools
+import hmac
+import operator
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+import numpy.typing as npt
+
+from ..dsl import Library
+from ..kernels import rings
+from ..kernels.rings.library import add_operation
+from ..kernels.rings.products import chosen_plan
+from ..kernels.rings.ring import PolynomialLike, polynomial_text
+from ..kernels.rings.vectors import UNITS
+from . import backends, compiler, native, pickling
+from .operands import integer
+
+if TYPE_CHECKING:
+    from ..toolchain.build import PathLike
+
+Coefficients = npt.NDArray[np.signedinteger[Any]]
+
+_SHOWN_TERMS = 8
+_LEAST_RELEASING_DEGREE = 512  # below this, handing over the GIL takes about as long as the product
+
+
+class PolynomialRing:
+    """(Z/q)[x]/(f), for q from 2 to 2^32 and a monic f, such as `PolynomialRing(4591, "x^761 - x - 1")`.
+
+    f may also be its coefficients, lowest first, or a mapping from exponents to them. `plan` names the way
+    to multiply, and is by default the fastest. Rings with one q and f are equal, and their elements mix.
+    """
+
+    def __init__(self, q: int, f: PolynomialLike, *, plan: str | None = None) -> None:
+        self._quotient = rings.Quotient(q, f)
+        self._plan = chosen_plan(self._quotient, plan)
+        self._backend = backends.current()
+        self._dtype = np.dtype(f"int{self._quotient.bits}")
+        self._addresses: dict[str, int] = {}
+
+    @property
+    def q(self) -> int:
+        return self._quotient.q
+
+    @property
+    def f(self) -> str:
+        return self._quotient.f
+
+    @property
+    def degree(self) -> int:
+        """That of f, and so the number of an element's coefficients."""
+        return self._quotient.n
+
+    @property
+    def plan(self) -> str:
+        return self._plan
+
+    @property
+    def backend(self) -> str:
+        """The path that arithmetic takes on this CPU."""
+        return next(unit.name for unit in UNITS if self._backend.machine.fixed.issuperset(unit.needs))
+
+    @property
+    def x(self) -> Polynomial:
+        return self([0, 1])
+
+    def __call__(self, value: Polynomial | SupportsIndex | Iterable[SupportsIndex] = 0) -> Polynomial:
+        """An integer, or any number of coefficients with the lowest first, reduced mod q and f."""
+        if isinstance(value, Polynomial):
+            return Polynomial(self, self._operand(value))
+        constant, n = integer(value), self.degree
+        words = self._words(value if constant is None else [constant])
+        top, *lower = [self._padded(words[i : i + n]) for i in reversed(range(0, max(len(words), 1), n))]
+        if lower:
+            x_to_n = np.zeros(n, self._dtype)
+            for e, c in self._quotient.terms:
+                x_to_n[e] = self._centred(-c)
+            for block in lower:
+                top = self._run("add", self._run("mul", top, x_to_n), block)
+        return Polynomial(self, top)
+
+    def random(self) -> Polynomial:
+        """A uniform element, from the operating system's generator."""
+        return self([secrets.randbelow(self.q) for _ in range(self.degree)])
+
+    def library(self, name: str = "ring", *, small: int | None = None) -> RingLibrary:
+        """The ring's C library. With `small`, it also has a product by coefficients up to that size."""
+        return RingLibrary(rings.ring_library(self._quotient, name, plan=self._plan, small=small))
+
+    def _words(self, values: Any) -> Coefficients:
+        """Integers as words of the same residues."""
+        if isinstance(values, np.ndarray):
+            if values.ndim != 1:
+                raise ValueError(f"coefficients make an array of one dimension, not of shape {values.shape}")
+            if np.ma.is_masked(values):
+                raise ValueError("coefficients cannot be masked")
+            if np.can_cast(values.dtype, self._dtype):
+                return values.astype(self._dtype)
+            values = values.tolist()
+        if isinstance(values, (str, bytes, bytearray, dict, set, frozenset)) or not isinstance(
+            values, Iterable
+        ):
+            raise TypeError(f"expected an integer or a sequence of coefficients, not {type(values).__name__}")
+        words = []
+        for i, value in enumerate(values):
+            if (number := integer(value)) is None:
+                raise TypeError(f"coefficient {i} is a {type(value).__name__}, not an integer")
+            words.append(self._centred(number))
+        return np.array(words, self._dtype)
+
+    def _centred(self, number: int) -> int:
+        return (number + self.q // 2) % self.q - self.q // 2
+
+    def _padded(self, words: Coefficients) -> Coefficients:
+        padded = np.zeros(self.degree, self._dtype)
+        padded[: len(words)] = words
+        return self._run("add", padded, np.zeros_like(padded))  # which centres them
+
+    def _operand(self, value: Polynomial) -> Coefficients:
+        if value._ring is not self and value._ring != self:
+            raise TypeError(f"cannot mix elements of {self!r:.80} and {value._ring!r:.80}")
+        return value._words
+
+    def _run(self, operation: str, a: Coefficients, b: Coefficients) -> Coefficients:
+        address, z = self._addresses.get(operation) or self._compiled(operation), np.empty_like(a)
+        long = operation == "mul" and len(a) >= _LEAST_RELEASING_DEGREE
+        (native.call_released if long else native.call)(address, z, a, b)
+        return z
+
+    def _compiled(self, operation: str) -> int:
+        def describe() -> Library:
+            with Library("ring") as library:
+                add_operation(self._quotient, "ring", operation, self._plan)
+            return library
+
+        key, symbol = ("ring", self._quotient, self._plan, operation), f"ring_{operation}"
+        loaded = compiler.load_library(
+            key, self._backend, describe, [symbol], f"{operation} for {self!r:.80}"
+        )
+        return self._addresses.setdefault(operation, loaded[symbol])
+
+    def __eq__(self, other: object) -> bool:
+        return self._quotient == other._quotient if isinstance(other, PolynomialRing) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._quotient)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled_ring, (pickling.VERSION, self.q, self.f, self._plan)
+
+    def __repr__(self) -> str:
+        plan = "" if self._plan == chosen_plan(self._quotient) else f", plan={self._plan!r}"
+        return f"PolynomialRing({self.q}, {self.f!r}{plan})"
+
+
+def _operator(operation: str, reflected: bool = False) -> Callable[[Polynomial, Any], Polynomial]:
+    def apply(self: Polynomial, other: Any) -> Any:
+        ring = self._ring
+        if not isinstance(other, Polynomial):
+            if integer(other) is None:
+                return NotImplemented
+            other = ring(other)
+        a, b = self._words, ring._operand(other)
+        return Polynomial(ring, ring._run(operation, *((b, a) if reflected else (a, b))))
+
+    return apply
+
+
+class Polynomial:
+    """An element of a PolynomialRing, which makes it. It never changes. Its coefficients read in [0, q)."""
+
+    __slots__ = ("_ring", "_words")
+    __array_ufunc__ = None  # so that NumPy's integers and arrays leave the arithmetic to us
+
+    def __init__(self, ring: PolynomialRing, words: Coefficients) -> None:
+        # Native code trusts the size of this array.
+        if not isinstance(words, np.ndarray) or (words.dtype, words.shape) != (ring._dtype, (ring.degree,)):
+            raise TypeError("call the ring to make an element: R(coefficients)")
+        self._ring, self._words = ring, words
+
+    @property
+    def ring(self) -> PolynomialRing:
+        return self._ring
+
+    __add__ = __radd__ = _operator("add")
+    __mul__ = __rmul__ = _operator("mul")
+    __sub__ = _operator("sub")
+    __rsub__ = _operator("sub", reflected=True)
+
+    def __neg__(self) -> Polynomial:
+        return 0 - self
+
+    def __pow__(self, exponent: SupportsIndex) -> Polynomial:
+        """The exponent is public: its bits choose the products."""
+        if (e := operator.index(exponent)) < 0:
+            raise ValueError("a polynomial cannot be raised to a negative power")
+        bits = bin(e)[3:]
+        start = self if e else self._ring(1)
+        return functools.reduce(lambda y, bit: y * y * self if bit == "1" else y * y, bits, start)
+
+    def to_numpy(self, *, centred: bool = False) -> Coefficients:
+        """A new int64 array of the coefficients, lowest first: in [0, q), or centred in [-q/2, q/2)."""
+        words = self._words.astype(np.int64)
+        return words if centred else words + (words >> 63 & self._ring.q)
+
+    def tolist(self, *, centred: bool = False) -> list[int]:
+        listed: list[int] = self.to_numpy(centred=centred).tolist()
+        return listed
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy is False:
+            raise ValueError("a polynomial's coefficients can only be copied")
+        if dtype is not None and np.dtype(dtype).kind in "iu" and np.iinfo(dtype).max < self._ring.q - 1:
+            raise OverflowError(f"{np.dtype(dtype)} does not hold every residue mod {self._ring.q}")
+        return np.asarray(self.to_numpy(), dtype)
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def __getitem__(self, i: SupportsIndex) -> int:
+        return int(self._words[operator.index(i)]) % self._ring.q
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.tolist())
+
+    def __bool__(self) -> bool:
+        return self != self._ring()
+
+    def __eq__(self, other: object) -> bool:
+        if (constant := integer(other)) is not None:
+            other = self._ring(constant)
+        if not isinstance(other, Polynomial):
+            return NotImplemented
+        return self._ring == other._ring and hmac.compare_digest(
+            self._words.tobytes(), other._words.tobytes()
+        )
+
+    def __hash__(self) -> int:
+        """A constant hashes as its residue does."""
+        return hash((self._ring, self._words.tobytes()) if self._words[1:].any() else self[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._ring, (self.tolist(),)
+
+    def __repr__(self) -> str:
+        terms = [(e, c) for e, c in enumerate(self.tolist(centred=True)) if c]
+        more = " + ..." if len(terms) > _SHOWN_TERMS else ""
+        return f"<{polynomial_text(terms[-_SHOWN_TERMS:])}{more} mod {self._ring.q}>"
+
+
+class RingLibrary:
+    """A library that is described, and not yet compiled."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def write(self, folder: PathLike = ".", **options: Any) -> Path:
+        """Compile, audit and write it as `mcldsl.write` does, and return the path of its archive."""
+        from .. import api
+
+        return api.write(self._library, folder, **options)
+
+    def __repr__(self) -> str:
+        return f"<library {self._library.name}>"
+
+
+def _unpickled_ring(version: int, q: int, f: str, plan: str) -> PolynomialRing:
+    """Pickles name this function, so it keeps its name and its home."""
+    pickling._check(version)
+    return PolynomialRing(q, f, plan=plan)
