@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .chains import Chains
-from .words import Limb, Word
+from .words import Address, Limb, Word
 
 
 class CarryFlag(Chains):
@@ -34,6 +34,12 @@ class CarryFlag(Chains):
 
 
 class AArch64(CarryFlag):
+    def offset(self, address: Address, index: Sequence[Limb], stride: int) -> Address:
+        """If LLVM saw the alignment it would insert a small index with bfi, which the audit cannot follow."""
+        if address.static:
+            address = address._replace(pointer=self._opaque_pointer(address.pointer))
+        return super().offset(address, index, stride)
+
     def _choose(self, bit: Word, yes: Sequence[Limb], no: Sequence[Limb]) -> list[Limb]:
         """csel. Without the metadata, CodeGenPrepare may make a branch of a select.
 

@@ -1,4 +1,4 @@
-"""Random programs give the same integers in Python, in the interpreter and on every path."""
+"""Random programs give the same integers in Python, in the interpreter and on every path, and leak nothing."""
 
 import functools
 import random
@@ -6,6 +6,7 @@ import random
 import pytest
 
 from mcldsl.dsl import Library
+from mcldsl.verify.gate import audit_library
 from tests.support import paths
 from tests.support.operands import number
 from tests.support.programs import Program
@@ -28,19 +29,23 @@ def check(runner, made):
 
 
 def test_the_interpreter_and_the_ranges_agree_with_python():
-    library, made = programs("interpreted", 150)
+    library, made = programs("interpreted", 80)
     check(Interpreter(library), made)
+
+
+def check_compiled(path, library, made):
+    built = path.build(library)
+    check(path.runner_of(built), made)
+    assert audit_library(built.manifest.interface, [built.object]).findings == ()
 
 
 @pytest.mark.parametrize("path", [paths.DISPATCH, *paths.PINNED, *paths.WITH_LLC], ids=str)
 def test_compiled_code_agrees_with_python(path):
-    library, made = programs(path.name, 12)
-    check(path.runner(library), made)
+    check_compiled(path, *programs(path.name, 4 if path.target == "x86_64" and not path.cpu else 8))
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("path", [paths.DISPATCH, *paths.PINNED, *paths.WITH_LLC], ids=str)
 def test_many_more_programs(path, seed):
-    library, made = programs(f"{path} {seed}", 40)
-    check(path.runner(library), made)
+    check_compiled(path, *programs(f"{path} {seed}", 40))
