@@ -40,7 +40,10 @@ def pattern_operands(pattern: str) -> list[tuple[int, int]]:
 
 def _dsl_add(kind: str) -> tuple[Path, str]:
     script = SOURCES / "recipes" / "adds.py"
-    return ours.generate("adds", "build", str(script), inputs=digest([script])) / "libadds.a", f"adds_{kind}"
+    folder = ours.generate(
+        "adds", "build", str(script), "--no-audit", inputs=digest([script])
+    )  # one branches
+    return folder / "libadds.a", f"adds_{kind}"
 
 
 def _wide_ir(features: str, *needs: str) -> tuple[Path, str]:
