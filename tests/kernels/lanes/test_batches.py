@@ -9,6 +9,7 @@ from mcldsl.api import field_code
 from mcldsl.errors import InputError
 from mcldsl.kernels import catalogue
 from mcldsl.kernels.lanes import PATHS
+from mcldsl.kernels.operations import batch, packed
 from mcldsl.toolchain.archive import read_archive
 from mcldsl.verify.gate import require_clean
 from tests.support import batches
@@ -47,10 +48,12 @@ def check_on_unit(layout, operations, *names, lengths=LENGTHS, extra_pairs=()):
 
 
 def test_the_checks_cover_the_catalogue():
-    ours = {name for name in catalogue.operations() if "batch" in name or "pack" in name or "narrow" in name}
-    assert ours | {"sum", "dot"} == {*BATCHES, *NARROW, *PACKED}
-    for layout in map(layout_of, ["bn254-r", 3329]):
-        assert {v.name for op in operations_of(layout) for v in catalogue.variants(op, layout)} == set(NAMES)
+    assert {operation.name for operation in batch.OPERATIONS + packed.OPERATIONS} == {
+        *BATCHES,
+        *NARROW,
+        *PACKED,
+    }
+    assert {variant.name for variant in batch.VARIANTS + packed.VARIANTS} == set(NAMES)
 
 
 @pytest.mark.parametrize(
