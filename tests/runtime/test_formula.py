@@ -157,6 +157,11 @@ def test_tables_of_rows_and_named_state():
     assert F.kernel(walk)(10) == walk(F(10)) == (sum(t * 10 ** (5 - k) for k, t in enumerate(terms)), 0)
 
 
+def test_the_field_takes_traced_values_and_counters():
+    kernel = F.kernel(lambda x: mcldsl.loop(300, lambda i, s: F(s) + F(3) * i + F(i), x))
+    assert kernel(1) == 1 + 4 * sum(range(300))
+
+
 def test_select_outside_a_kernel():
     xs = F.array([1, 2, 3])
     assert F.select(F(1) == 1, 5, 6) == F.select(np.True_, 5, 6) == 5

@@ -206,7 +206,7 @@ class _Translation:
             case "idiv":
                 return _quotient(values[0], step.attr)
             case "imod":
-                return values[0] - _quotient(values[0], step.attr) * step.attr
+                return _remainder(values[0], step.attr)
             case "bit":
                 return arithmetic.bit(values[0], self.steps[step.args[0]], values[1])
             case op if op in _OPERATORS:
@@ -274,3 +274,8 @@ def _quotient(index: Value, divisor: int) -> Value:
         return index >> (divisor.bit_length() - 1)
     shift = INDEX_LIMIT.bit_length() - 1 + divisor.bit_length()
     return (index * -(-(1 << shift) // divisor)) >> shift
+
+
+def _remainder(index: Value, divisor: int) -> Value:
+    """The mask changes nothing, but shows in the machine code that the remainder is small."""
+    return (index - _quotient(index, divisor) * divisor) & ((1 << (divisor - 1).bit_length()) - 1)
