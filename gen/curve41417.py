@@ -14,14 +14,15 @@ from edwards.saturated import Saturated
 
 import mcldsl
 from mcldsl.kernels import FieldCode
-from mcldsl.kernels.redundant import Fused, Redundant, Words
+from mcldsl.kernels.redundant import Fused, Halves, Redundant, Words
 
 
 def paths(code: FieldCode) -> list[Path]:
     return [
-        Path("ifma", ("ifma",), Redundant(P, Fused(8), inline=False), lanes=8),
+        Path("ifma", ("ifma",), Redundant(P, Fused(8), 8, inline=False), lanes=8),
+        Path("avx512", ("avx512",), Redundant(P, Halves(8), inline=False), lanes=8),
         Path("saturated", ("carry",), Saturated(code)),
-        Path("redundant", (), Redundant(P, Words(), inline=False)),  # a carry is dear without a flag for it
+        Path("redundant", (), Redundant(P, Words(), 7)),  # a carry is dear without a flag for it
     ]
 
 

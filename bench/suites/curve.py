@@ -6,6 +6,7 @@ agree. Each of our calls is made through cffi, which adds under 1%. Cycles are t
 dependent add, in the same race. A batch is of 64 points, and its figure is for one of them.
 """
 
+import importlib
 import random
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,12 +17,13 @@ from bench.building import SOURCES, Unavailable, digest, require_cpu, shared_obj
 from bench.options import Options
 from bench.rows import Figure, Rival, Row, compare
 from bench.timing import Contender, Entry, race
-from gen.edwards import BYTES, model
 from mcldsl.measure.rates import CYCLE, PER_REPEAT, issue_loops
 from mcldsl.toolchain.targets import machine_for
 
+model = importlib.import_module("gen.edwards.model")  # which the type checker knows as edwards.model
+
 GEN = SOURCES.parent / "gen"
-BATCH = 64
+BYTES, BATCH = 52, 64
 MOST_CYCLES = 450_000
 PEER, SCALAR = "OpenSSL P-384", "mcldsl scalar"
 _DECLARATIONS = """

@@ -121,6 +121,7 @@ def runner(script, path):
     return path.runner_of(built(script, paths.DISPATCH if path.emulate else path))
 
 
+WITHOUT_IFMA = paths.Path("x86-avx512", "x86_64", "skylake-avx512")  # which qemu cannot run
 QUICK = [
     *((FASTEST, path) for path in (paths.DISPATCH, *paths.FOREIGN, paths.OLD_CPUS[0])),
     (PUBLISHED, paths.DISPATCH),
@@ -246,6 +247,14 @@ def test_many_carry_heavy_points(script):
     check_batches(curve, [cases])
 
 
+@pytest.mark.sweep
+@pytest.mark.skipif("avx512" not in host_features(), reason="this CPU has no AVX-512")
+def test_batches_on_avx512_without_ifma():
+    curve = runner(FASTEST, WITHOUT_IFMA)
+    assert curve.run([("curve41417_batch_backend", [])]) == ["avx512"]
+    check_batches(curve, [VALID + INVALID, VALID[:11]])
+
+
 def test_each_cpu_takes_its_field():
     def backend(path):
         return runner(FASTEST, path).run([("curve41417_batch_backend", [])])[0]
@@ -255,7 +264,9 @@ def test_each_cpu_takes_its_field():
         "redundant",
         "saturated",
     ]
-    assert backend(paths.DISPATCH) == ("ifma" if "ifma" in host_features() else "saturated")
+    assert backend(paths.DISPATCH) == next(
+        (f for f in ("ifma", "avx512") if f in host_features()), "saturated"
+    )
 
 
 @pytest.mark.parametrize(
@@ -271,6 +282,12 @@ def test_it_passes_verify(script, path, tmp_path):
     write_built([built(script, path)], tmp_path)
     report = verify(tmp_path, script=ROOT / "gen" / f"{script}.py")
     assert report.ok and report.complete, report.to_json()
+
+
+def test_the_header_shows_nothing_of_the_field():
+    header = built(FASTEST, paths.DISPATCH).files["curve41417.h"].decode()
+    assert re.findall(r"#define (\w+) (\d+)", header) == [("CURVE41417_BYTES", "52")]
+    assert "typedef" not in header
 
 
 def test_it_imports_only_public_names():
