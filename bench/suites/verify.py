@@ -1,6 +1,6 @@
 """What the checks cost, for the whole library of BLS12-381's 381-bit p on each target.
 
-Each figure is the processor time of a whole command and its children, best of three. `verify` makes every check.
+Each figure is the processor time of a whole command and its children, best of three.
 """
 
 import resource

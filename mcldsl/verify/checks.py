@@ -19,7 +19,7 @@ from .audit import EntryReport, UnsupportedObjectError
 from .gate import audit_library
 from .kinds import has_contract, must_be_proved
 from .proof import Prover
-from .rebuild import Rebuilt, rebuild
+from .rebuild import Rebuilt, modulus_in, rebuild
 from .report import CHECKS, LibraryReport, Outcome, Report, Row, Status
 from .run import run_archive
 
@@ -65,7 +65,8 @@ def _library(
     llc: PathLike | None,
     wanted: Collection[str],
 ) -> LibraryReport:
-    head = (manifest.name, manifest.triple, str(manifest.files.get(manifest.archive)))
+    modulus = modulus_in(manifest.facts)
+    head = (manifest.name, manifest.triple, str(manifest.files.get(manifest.archive)), modulus)
     if isinstance(files, str):
         graph = Outcome(Status.NOT_RUN, "the files are not those of the manifest")
         return LibraryReport(*head, {"files": Outcome(Status.FAILED, files), "graph": graph}, ())

@@ -42,7 +42,7 @@ def length_names(routine: Routine) -> list[str]:
 
 
 def transform_lengths(routine: Routine) -> list[int]:
-    """The lengths to try, if it belongs to the transforms, which take only some. The last fills any vector."""
+    """The lengths to try, if it is of the transforms, which take only some. The last fills any vector."""
     operation = routine.contract
     if not isinstance(operation, Operation) or not _TRANSFORMS.fullmatch(operation.name):
         return []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..dsl.library import Library
 from ..errors import InputError
@@ -45,6 +45,8 @@ def rebuild(
             library = _from_facts(manifest)
         except (InputError, LookupError, TypeError, ValueError, AttributeError) as failure:
             return _mismatch(manifest, f"the manifest's facts make no library: {failure}")
+    if modulus_in(library.facts) != modulus_in(manifest.facts):
+        return _mismatch(manifest, "the manifest's modulus is not that of the graph")
     ir = files[f"{manifest.name}.ll"].decode(errors="replace").partition("\n\n")[2]
     for machine in _machines(manifest):
         module = lower(library, machine)
@@ -55,6 +57,11 @@ def rebuild(
         return Rebuilt(Outcome(Status.NOT_RUN, "a script added functions to it: pass that with --script"))
     source = "script" if "script" in library.facts else "manifest"
     return _mismatch(manifest, f"the graph that the {source} describes does not lower to {manifest.name}.ll")
+
+
+def modulus_in(facts: Mapping[str, Any]) -> str | None:
+    field = facts.get("field")
+    return str(field.get("modulus")) if isinstance(field, dict) else None
 
 
 def _from_facts(manifest: Manifest) -> Library:

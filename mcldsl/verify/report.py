@@ -51,6 +51,7 @@ class LibraryReport:
     name: str
     triple: str
     archive_sha256: str
+    modulus: str | None  # in hex, as the manifest gives it
     checks: dict[str, Outcome]
     rows: tuple[Row, ...]
 
@@ -89,6 +90,7 @@ class Report:
                     "name": library.name,
                     "triple": library.triple,
                     "archive_sha256": library.archive_sha256,
+                    "modulus": library.modulus,
                     "checks": _listed(library.checks),
                     "rows": [
                         {

@@ -20,6 +20,8 @@ def lines(report: Report) -> Iterator[str]:
 
 def _library(library: LibraryReport) -> Iterator[str]:
     yield f"lib{library.name}.a for {library.triple}, SHA-256 {library.archive_sha256}"
+    if library.modulus:
+        yield f"p = {library.modulus}"
     for name, outcome in library.checks.items():
         yield f"{name}: {_word(outcome)}: {outcome.detail}"
     if not library.rows:
@@ -41,7 +43,7 @@ def _cpu(row: Row) -> str:
 
 
 def _word(outcome: Outcome) -> str:
-    return outcome.status.value.upper() if outcome.status is Status.FAILED else outcome.status.value
+    return "FAILED" if outcome.status is Status.FAILED else str(outcome.status.value)
 
 
 def _cell(check: str, outcome: Outcome | None, notes: dict[str, int]) -> str:

@@ -33,7 +33,7 @@ def _resized(x, bits, extend=z3.ZeroExt):
 
 
 class Run:
-    """`memory` maps (the name of an argument or table, an offset in bytes) to a word. A pointer is such a key."""
+    """`memory` maps pointers to words. A pointer is (an argument's or a table's name, an offset in bytes)."""
 
     def __init__(self, module, memory):
         self.memory = dict(memory)

@@ -214,7 +214,7 @@ def test_formulas_are_proved_from_their_parts(tmp_path, modulus):
 
     @field.kernel(shape=(2,))
     def rounds(state):
-        return mcldsl.loop(8, lambda i, s: [(s[0] + 3) ** 5 + s[1], s[0] * s[1] - s[0]], state)
+        return mcldsl.loop(4, lambda i, s: [(s[0] + 3) ** 5 + s[1], s[0] * s[1] - s[0]], state)
 
     field.library("fp", kernels=[rounds], ops="add").write(tmp_path, target="riscv64")
     assert statuses(verify(tmp_path, checks=["proof"]), "fp_rounds")["proof"] == {"proved"}

@@ -45,6 +45,7 @@ class Atom:
     definition: Poly = ZERO  # in older atoms
     bits: int = 0
     parts: Poly | None = None  # the same value, in the two newer atoms into which it was cut
+    is_stage: bool = False  # whether it is made from a product, and is multiplied in turn
     reduced: bool = False  # whether it is less than a modulus that is itself an atom
 
 
@@ -99,7 +100,8 @@ class Atoms:
         odd, shift = poly.odd_part()
         lo, hi = self.interval(odd)
         # A product of whole sums, such as (x + y)(x - y), is best bounded before it is multiplied out.
-        return self.defined(Role.BOUNDED if (hi - lo) >> _LIMB_BITS else Role.ALIAS, odd, lo, hi) << shift
+        is_whole = (hi - lo) >> _LIMB_BITS or not any(map(self.having(Role.LOW, Role.ALIAS), odd.atoms()))
+        return self.defined(Role.BOUNDED if is_whole else Role.ALIAS, odd, lo, hi) << shift
 
     def bounded(self, poly: Poly, lo: int, hi: int) -> Poly:
         """`poly`, which has been proved to lie in [lo, hi], in a form whose interval shows that."""

@@ -21,7 +21,11 @@ class Factors:
         """x as a single term."""
         if x not in self._terms:
             term = self.atoms.named(x)
-            if (affine := term.affine) and self.atoms.all[affine[0]].role is Role.BOUNDED and self.seen:
+            if (
+                (affine := term.affine)
+                and self.atoms.having(Role.ALIAS, Role.BOUNDED)(affine[0])
+                and self.seen
+            ):
                 term = self._as_top_limb(affine[0]) * affine[1]
             self._terms[x] = term
             self.seen.update(dict.fromkeys(term.atoms()))
@@ -41,7 +45,7 @@ class Factors:
         )
         if all(len(monomial) < 2 for monomial in plain.terms) and self.seen.keys().isdisjoint(plain.atoms()):
             return Poly.atom(number)
-        self.has_stages = True
+        self.has_stages = top.is_stage = True
         lower = {
             monomial: -mpq(c)
             for monomial, c in plain.terms.items()
@@ -55,5 +59,6 @@ class Factors:
         spans = atoms.interval(whole), atoms.interval(plain * scale + limbs)
         lo, hi = max(int(-(-lo // 1)) for lo, _ in spans), min(int(hi // 1) for _, hi in spans)
         named = atoms.defined(Role.BOUNDED, whole, lo, hi)
+        atoms.all[max(named.atoms())].is_stage = True
         definition = (named - limbs) * mpq(1, scale)
         return atoms.add(Atom(top.lo, top.hi, top.hints, Role.ALIAS, definition))

@@ -115,8 +115,10 @@ class Number:
 
     def value(self) -> Poly:
         if self.exact is None:
+            if self.world.atoms.modulus == ZERO:  # with no modulus, a residue is the integer
+                return self.residue
             if not self.reduced:
-                raise TypeError("an integer that is known only mod p")
+                raise Unproved("its equation is no polynomial identity")
             self.exact = self.world.representative(self.residue)
         return self.exact
 

@@ -64,7 +64,7 @@ def readily_between(atoms: Atoms, poly: Poly, lo: int, hi: int) -> bool:
     with atoms.attempt(_WORK_OF_A_GUESS):
         return all(
             atoms.interval(goal)[1] <= 0
-            or _Search(atoms, _MOST_CASES_OF_A_GUESS, opens_lows=False).run(goal, _Case())
+            or _Search(atoms, _MOST_CASES_OF_A_GUESS, thorough=False).run(goal, _Case())
             for goal in (poly - hi, -poly + lo)
         )
     return False
@@ -118,11 +118,11 @@ class _Case:
 class _Search:
     """Shows that an integer is at most 0 or, if `modular`, that p divides it."""
 
-    def __init__(self, atoms: Atoms, cases: int, *, modular: bool = False, opens_lows: bool = True) -> None:
+    def __init__(self, atoms: Atoms, cases: int, *, modular: bool = False, thorough: bool = True) -> None:
         self.atoms = atoms
         self.cases = cases
         self.modular = modular
-        self.opens_lows = opens_lows
+        self.thorough = thorough
 
     def run(self, goal: Poly, case: _Case) -> bool:
         rounds = 0
@@ -157,7 +157,7 @@ class _Search:
     def _holds_of_digits(self, goal: Poly) -> bool:
         """A product of the pieces of two numbers, such as x0 y1 + x1 y0, is tightest in those pieces."""
         atoms = self.atoms
-        if self.modular or not self.opens_lows or all(len(monomial) < 2 for monomial in goal.terms):
+        if self.modular or not self.thorough or all(len(monomial) < 2 for monomial in goal.terms):
             return False
         digits = rewritten(
             goal, lambda n: bool(atoms.all[n].parts), lambda n, _: atoms.all[n].parts, atoms.spend
@@ -215,13 +215,14 @@ class _Search:
         atoms = self.atoms.all
 
         def obstructs(number: int) -> bool:
-            if atoms[number].role is Role.LOW and self.opens_lows:
+            if atoms[number].role is Role.LOW and self.thorough:
                 quotient = atoms[number + 1]
                 return quotient.hi - quotient.lo < _MOST_VALUES and number + 1 not in case.values
             return atoms[number].role is Role.RESIDUE and self.modular
 
         everywhere = goal.atoms().union(*(equation.atoms() for equation in case.equations))
         defined = (number for number in everywhere if atoms[number].role in (Role.BOUNDED, Role.CONDITION))
+        defined = (number for number in defined if self.thorough or not atoms[number].is_stage)
         return sorted([*defined, *filter(obstructs, rest.atoms())], reverse=True)
 
     def _residue(self, poly: Poly) -> Poly:

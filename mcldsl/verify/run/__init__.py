@@ -54,8 +54,8 @@ def run_archive(
             runs = _Runs(manifest, Driver(manifest.architecture, objects, calls, Path(folder)), trials)
             runs.on_every_cpu(tried)
     except (CannotLink, OSError) as failure:
-        reason = f"cannot make a program to run: {getattr(failure, 'strerror', failure)}"
-        return outcomes | {path.symbol: Outcome(Status.NOT_RUN, reason) for f in tried for path in f.paths}
+        cause = f"cannot make a program to run: {getattr(failure, 'strerror', failure)}"
+        return outcomes | {path.symbol: Outcome(Status.NOT_RUN, cause) for f in tried for path in f.paths}
     return outcomes | {path.symbol: runs.outcome(path.symbol) for f in tried for path in f.paths}
 
 
