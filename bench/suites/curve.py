@@ -3,7 +3,7 @@
 Our time includes decompressing and checking the point, and compressing the result; OpenSSL's key is parsed
 and checked beforehand. Our answers are checked against Python's integers, and OpenSSL's two parties must
 agree. Each of our calls is made through cffi, which adds under 1%. Cycles are time over that of a
-dependent add, in the same race. A batch is of 64 points, and its figure is for one of them.
+dependent add, in the same race. A batch is of 8 points, which fits a round, and its figure is for one.
 """
 
 import importlib
@@ -23,7 +23,7 @@ from mcldsl.toolchain.targets import machine_for
 model = importlib.import_module("gen.edwards.model")  # which the type checker knows as edwards.model
 
 GEN = SOURCES.parent / "gen"
-BYTES, BATCH = 52, 64
+BYTES, BATCH = 52, 8
 MOST_CYCLES = 450_000
 PEER, SCALAR = "OpenSSL P-384", "mcldsl scalar"
 _DECLARATIONS = """

@@ -37,7 +37,8 @@ _SQR = Operation("sqr", (_Z, _X), "z = x * x mod p", lambda _, x: x * x)
 
 def _folded(t: Value, at: int = BITS) -> Value:
     """A smaller number that is congruent to t."""
-    return zext(trunc(t, at), t.bit) + (t >> at) * ((1 << at) % P)
+    folded: Value = zext(trunc(t, at), t.bit) + (t >> at) * pow(2, at, P)
+    return folded
 
 
 def _product(_: object, x: Value, y: Value | None = None) -> Value:
