@@ -6,11 +6,13 @@ import struct
 import gmpy2
 import pytest
 
-from mcldsl.dsl import Function, Library, Void, doubles
+from mcldsl.dsl import Function, Imm, IntPtr, Library, Void, doubles
 from mcldsl.errors import TraceError
-from mcldsl.kernels.float_limbs import FloatLimbs
+from mcldsl.kernels.float_limbs import FloatLimbs, products
 from mcldsl.runtime.float_products import float_products
+from mcldsl.verify import Equation
 from mcldsl.verify.gate import require_clean
+from mcldsl.verify.proof import Prover
 from tests.support import batches, paths
 from tests.support.fields import layout_of
 from tests.support.needs import ROOT
@@ -72,6 +74,15 @@ def test_the_fullest_columns_in_every_rounding_mode(bits, block):
     for mode in MODES:
         with rounding(mode):
             check(runner, "d")
+
+
+@pytest.mark.parametrize("bits", [448, pytest.param(2048, marks=SWEEP)])
+def test_the_product_of_words_is_proved(bits):
+    z, x, y = (IntPtr(64, count=words * bits // 64) for words in (2, 1, 1))
+    with Function("f", Void, z, x, y, contract=Equation(lambda x, y: x * y)) as function:
+        products(bits, 2, z, x, y, Imm(1))
+    proof = Prover({"x86_64", "carry"}, ()).prove(function, function)
+    assert proof.proved, proof.detail
 
 
 @functools.cache

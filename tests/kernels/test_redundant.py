@@ -169,3 +169,13 @@ def test_an_operand_is_carried_only_when_it_must_be():
 def test_what_cannot_work_is_refused(bad, reason):
     with pytest.raises(InputError, match=reason):
         bad()
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("unit", [Words(), Halves(2), Fused(2)], ids=str)
+def test_moduli_of_every_shape(unit):
+    rng = random.Random(6)
+    for k in (*range(65, 640, 41), 104, 153, 156, 208, 640):
+        for c_bits in (rng.choice((1, 5, 13, 30)), k // 2 - 1):
+            f = Redundant(2**k - (rng.getrandbits(c_bits) | 1 << c_bits - 1 | 1), unit, inline=False)
+            check(f, Interpreter(library_of(f)), rounds=0)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcldsl.dsl import Value, loadN, splat
+from mcldsl.dsl import Imm, IntPtr, Value, call, loadN, splat
 
 from ..lanes import ELEMENTS, Elements, LaneField, Lanes, Path
 from ..lanes.parallel import Parallel
+from ..lanes.serial import Serial
 from .field import Element, Redundant
 from .units import Fused, Halves
 
@@ -82,3 +83,11 @@ class RedundantLanes(LaneField):
 class RedundantBatches(Parallel):
     def _field(self, hot: bool = False) -> LaneField:
         return RedundantLanes(self.code, self.path, inline=hot)
+
+    def _invert_across(self, elements: Value, count: int) -> None:
+        """The count is a constant of the routine, so that the audit sees its stores stay within the array."""
+
+        def body(elements: Value) -> None:
+            Serial(self.code, ELEMENTS).inv(elements, elements, Imm(count), most=count)
+
+        call(self.code.routine(f"inv_across{count}", (IntPtr(64, name="elements"),), body), elements)
