@@ -35,8 +35,8 @@ def whole(
 def stage(items: Elements, path: Path | None, code: FieldCode, *args: Value) -> None:
     """A matrix that is narrower than a vector is left to scalar code."""
     *pointers, n, number, start, count = args
-    # As a constant, the stage's number would have the audit go through all that follows once for each.
     log = log_of(n)
+    # Passed as a constant, each stage's number would have the audit analyse the callees anew.
     passed = (*pointers, log, (number + 1 << log_of_wide(log)) + start, count)
 
     def scalar() -> None:
@@ -76,7 +76,7 @@ class Tiles:
     def run(
         self, z: Value, x: Value, table: Value, room: Value, log: Value, place: Value, count: Value
     ) -> None:
-        """`place` is the first column's among those of all stages, with `wide` for each and `wide` before."""
+        """`count` columns from `start`, where place = (stage + 1) wide + start."""
         code, wide_log = self.code, log_of_wide(log) & 63
         stage, start = (place >> wide_log) - 1, place & _two_to(wide_log) - 1
         second = stage & 1
