@@ -40,7 +40,7 @@ class PolynomialRing:
 
     def __init__(self, q: int, f: PolynomialLike, *, plan: str | None = None) -> None:
         self._quotient = rings.Quotient(q, f)
-        self._plan = chosen_plan(self._quotient, plan)
+        self._asked, self._plan = plan, chosen_plan(self._quotient, plan)
         self._backend = backends.current()
         self._dtype = np.dtype(f"int{self._quotient.bits}")
         self._addresses: dict[str, int] = {}
@@ -92,7 +92,7 @@ class PolynomialRing:
 
     def library(self, name: str = "ring", *, small: int | None = None) -> RingLibrary:
         """The ring's C library. With `small`, it also has a product by coefficients up to that size."""
-        return RingLibrary(rings.ring_library(self._quotient, name, plan=self._plan, small=small))
+        return RingLibrary(rings.ring_library(self._quotient, name, plan=self._asked, small=small))
 
     def _words(self, values: Any) -> Coefficients:
         """Integers as words of the same residues."""
@@ -153,10 +153,10 @@ class PolynomialRing:
         return hash(self._quotient)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled_ring, (pickling.VERSION, self.q, self.f, self._plan)
+        return _unpickled_ring, (pickling.VERSION, self.q, self.f, self._asked)
 
     def __repr__(self) -> str:
-        plan = "" if self._plan == chosen_plan(self._quotient) else f", plan={self._plan!r}"
+        plan = "" if self._asked is None else f", plan={self._plan!r}"
         return f"PolynomialRing({self.q}, {self.f!r}{plan})"
 
 
@@ -271,7 +271,7 @@ class RingLibrary:
         return f"<library {self._library.name}>"
 
 
-def _unpickled_ring(version: int, q: int, f: str, plan: str) -> PolynomialRing:
+def _unpickled_ring(version: int, q: int, f: str, plan: str | None) -> PolynomialRing:
     """Pickles name this function, so it keeps its name and its home."""
     pickling._check(version)
     return PolynomialRing(q, f, plan=plan)

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mcldsl.dsl import Value, getelementptr, makeVar, shuffle
+from mcldsl.dsl import Value, bitcast, getelementptr, loadN, makeVar, splat
 
 from .residues import Factor, Residues
 from .shuffles import Picks, extracting
@@ -90,7 +90,8 @@ class Pass:
     def __init__(self, tree: Tree, lanes: int, bits: int, paired: bool, low: int, high: int) -> None:
         self.tree, self.lanes, self.bits, self.low, self.high = tree, lanes, bits, low, high
         last = 1 << low == lanes
-        self._places = [[(v << low) + i for i in range(lanes)] for v in range(1 << high - low)]
+        self.offsets = range(0, 1 << high, 1 << low)
+        self._places = [list(range(at, at + lanes)) for at in self.offsets]
         self._held = list(range(low, high))  # the bit of the place that each bit of a vector's number holds
         self.layers = [self._layer(bit) for bit in reversed(range(int(paired) if last else low, high))]
         leaves: dict[Key, list[int]] = {}
@@ -98,15 +99,13 @@ class Pass:
             leaves.setdefault(self._key(v, tree.leaf, whole=True), []).append(v)
         self.leaves = [(members, key) for key, members in leaves.items()]
 
-    def run(self, group: Callable[[Offset, Sequence[Offset]], None]) -> None:
-        """Trace `group(block, places)` in loops that cover the array."""
-
-        def column(block: Offset, i: Offset) -> None:
-            start = block * (1 << self.high) + i * self.lanes
-            group(block, [start + (v << self.low) for v in range(len(self._places))])
-
+    def run(self, group: Callable[[Offset, Offset], None]) -> None:
+        """Trace `group(block, start)` in loops over the array. Its vectors are `offsets` from `start`."""
         columns = (1 << self.low) // self.lanes
-        repeat(self.tree.length >> self.high, lambda block: repeat(columns, lambda i: column(block, i)))
+        repeat(
+            self.tree.length >> self.high,
+            lambda block: repeat(columns, lambda i: group(block, (block << self.high) + i * self.lanes)),
+        )
 
     def _layer(self, bit: int) -> Layer:
         in_lanes = bit < self.low
@@ -124,8 +123,8 @@ class Pass:
 
     def _key(self, v: int, degree: int, whole: bool = False) -> Key:
         factors = tuple(place // degree for place in self._places[v])
-        # A root that all lanes share is stored twice: x86 broadcasts 32 bits as it loads them, but not 16.
-        return Key(degree, factors[:2] if len(set(factors)) == 1 else factors, whole)
+        # A root that all lanes share is stored in 32 bits: x86 broadcasts those as it loads them, but not 16.
+        return Key(degree, factors[: 32 // self.bits] if len(set(factors)) == 1 else factors, whole)
 
 
 def passes(tree: Tree, lanes: int, bits: int, paired: bool) -> list[Pass]:
@@ -156,12 +155,18 @@ class Twiddles:
             words += values + quotients
         self._table = makeVar("roots", residues.bits, words or [0])
 
-    def load(self, block: Offset, key: Key) -> Factor:
-        row, count = getelementptr(self._table, block * self._row), len(key.factors)
+    def of(self, block: Offset) -> Callable[[Key], Factor]:
+        """What loads each root of a block, when it is first needed."""
+        row, lanes = getelementptr(self._table, block * self._row), self._lanes
 
-        def vector(at: int) -> Value:
-            x = read(row, count, at)
-            return x if count == self._lanes else shuffle(x, x, [i % count for i in range(self._lanes)])
+        def vector(at: int, count: int) -> Value:
+            if count == lanes:
+                return read(row, count, at)
+            return bitcast(splat(loadN(row, count, at), lanes // count), row.bit)
 
-        start = self._starts[key]
-        return Factor(within(vector(start), self._most), vector(start + count))
+        @functools.cache
+        def root(key: Key) -> Factor:
+            start, count = self._starts[key], len(key.factors)
+            return Factor(within(vector(start, count), self._most), vector(start + count, count))
+
+        return root

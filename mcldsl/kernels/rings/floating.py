@@ -9,12 +9,12 @@ from mcldsl.dsl import Function, IntPtr, Value, Void, call, doubles
 from mcldsl.kernels.plans import Arithmetic
 
 from .method import Method, Task, covering_primes
-from .residues import Residues
+from .residues import Residues, centred
 from .vectors import Offset, Slab, Unit, magnitude
 
 MOST_LANES = 8
 _MODULUS_LIMIT = 1 << 23  # leaves a double room for a sum of 32 products
-_FACTOR_LIMIT = 1 << 20
+_FACTOR_LIMIT = 1 << 23
 _REDUCIBLE = 1 << 51
 
 
@@ -59,14 +59,30 @@ class Lazy(Arithmetic):
     def store(self, x: Value, slab: Slab, at: Offset) -> None:
         slab.store(x if slab.ptr.type.double else doubles.to_integer(self.reduced(x), slab.ptr.bit), at)
 
+    @property
+    def has_reduced(self) -> bool:
+        return bool(self._reduced)
+
     def reduced(self, x: Value) -> Value:
+        """A residue of magnitude at most p."""
+        if magnitude(x) <= self.p:
+            return x
         if x.serial not in self._reduced:
-            self._reduced[x.serial] = doubles.remainder(x, self.p, most=self.p)
+            self._reduced[x.serial] = doubles.remainder(self._folded(x), self.p, most=self.p)
         return self._reduced[x.serial]
 
-    def factor(self, x: Value) -> Value:
-        """A residue that is small enough to go down into many products, each of which would reduce it."""
-        return self.reduced(x) if magnitude(x) > _FACTOR_LIMIT else x
+    def factor(self, x: Value, growth: int = 1) -> Value:
+        """Reduce now what would grow too large for a product, and be reduced in each of many."""
+        return self.reduced(x) if magnitude(x) > max(_FACTOR_LIMIT // growth, 4 * self.p) else x
+
+    def _folded(self, x: Value) -> Value:
+        """Barrett's exact quotient is cheap only for an x that leaves bits over for its factor."""
+        size, bits = magnitude(x).bit_length(), self.p.bit_length()
+        if 2 * size - bits <= doubles.MANTISSA_BITS:
+            return x
+        cut = (size + bits) // 2
+        low, high = doubles.split(x, cut)
+        return high * centred(1 << cut, self.p) + low
 
     def add(self, x: Value, y: Value) -> Value:
         x, y = self._fitted(x, y, int.__add__)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from mcldsl.dsl import Value, ashr, bitcast, lshr, sext, shl, shuffle
+from mcldsl.dsl import Value, ashr, bitcast, ensure, lshr, sext, shl, shuffle
 
 from .residues import Factor, Residues, high_product
 from .vectors import magnitude, within
@@ -68,6 +68,8 @@ def _dot(pairs: Sequence[tuple[Value, Value]]) -> Value:
 def _reduced_pair(r: Residues, even: Value, odd: Value) -> Value:
     """Montgomery's reduction of two sums, into neighbouring lanes."""
     bits = r.bits
+    limit = r.most - r.p // 2 - 1 << bits
+    even, odd = (ensure(x, limit, at_least=-limit) for x in (even, odd))
     low = _blend(bitcast(even, bits), bitcast(shl(odd, bits), bits))
     high = _blend(bitcast(lshr(even, bits), bits), bitcast(odd, bits))
     most = max(magnitude(ashr(x, bits)) for x in (even, odd))  # a bitcast forgets the range

@@ -16,16 +16,16 @@ def ring_library(
     ring: Quotient, name: str = "ring", *, plan: str | None = None, small: int | None = None
 ) -> Library:
     """NAME_add, NAME_sub, NAME_mul and NAME_backend, and NAME_mul_small if `small` is given."""
-    plan, half = chosen_plan(ring, plan), ring.q // 2
+    chosen, half = chosen_plan(ring, plan), ring.q // 2
     f = ring.f if len(ring.f) <= 60 else "f"
     doc = (
-        f"Arithmetic in (Z/{ring.q})[x]/({f}), by the plan {plan}. A polynomial is {ring.n} coefficients, "
+        f"Arithmetic in (Z/{ring.q})[x]/({f}). A polynomial is {ring.n} coefficients, "
         f"lowest first. Inputs may have any value, and outputs lie in [{-half}, {ring.q - half - 1}]."
     )
     with Library(name, doc) as library:
         library.define(f"{name.upper()}_N", ring.n)
         library.define(f"{name.upper()}_Q", ring.q)
-        library.facts["ring"] = {"q": ring.q, "f": ring.f, "plan": plan, "small": small and int(small)}
+        library.facts["ring"] = {"q": ring.q, "f": ring.f, "plan": chosen, "small": small and int(small)}
         for operation in _EQUATIONS:
             add_operation(ring, name, operation, plan)
         if small is not None:
@@ -38,7 +38,7 @@ def ring_library(
     return library
 
 
-def add_operation(ring: Quotient, prefix: str, operation: str, plan: str) -> None:
+def add_operation(ring: Quotient, prefix: str, operation: str, plan: str | None) -> None:
     """Export add, sub or mul from the open library."""
     name, doc = f"{prefix}_{operation}", f"z may be the same array as a or b. z = {_EQUATIONS[operation]}."
     if operation == "mul":

@@ -8,15 +8,17 @@ schoolbook multiplies.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import gmpy2
 
+from mcldsl.dsl import Value
+
 from . import leaves
-from .butterflies import Pass, Tree, Twiddles, passes
+from .butterflies import Key, Pass, Tree, Twiddles, passes
 from .method import Method, Task, covering_primes
-from .residues import Residues
+from .residues import Factor, Residues
 from .shuffles import exchange, undoing
 from .vectors import Offset, Slab, Unit, log2, repeat
 
@@ -49,7 +51,7 @@ class Transform(Method):
         return pow(self.length // self.tree.leaf, -1, p) << self.bits
 
     def multiply(self, unit: Unit, p: int, factors: Slab, room: Slab) -> Slab:
-        return _Product(self, Residues(p, self.bits), unit).of(factors, room)
+        return _Product(self, Residues(p, self.bits, doubling="neon" in unit.needs), unit).of(factors, room)
 
 
 def transform_for(task: Task) -> Transform:
@@ -145,15 +147,16 @@ class _Product:
         r = self.residues
         twiddles = Twiddles(each, r, inverse=False)
 
-        def group(block: Offset, places: Sequence[Offset]) -> None:
-            values = [source.load(self.lanes, at) for at in places]
+        def group(block: Offset, start: Offset) -> None:
+            root, old, new = twiddles.of(block), source.after(start), target.after(start)
+            values = [old.load(self.lanes, at) for at in each.offsets]
             for layer in each.layers:
                 values = exchange(values, layer.slot, layer.picks)
                 for low, high, key in layer.pairs:
-                    a, t = r.summable(values[low], r.times(values[high], twiddles.load(block, key)))
+                    a, t = r.summable(values[low], r.times(values[high], root(key)))
                     values[low], values[high] = a + t, a - t
-            for value, at in zip(values, places, strict=True):
-                target.store(value, at)
+            for value, at in zip(values, each.offsets, strict=True):
+                new.store(value, at)
 
         each.run(group)
         return target
@@ -162,21 +165,31 @@ class _Product:
         r, target = self.residues, source.rewritten()
         twiddles = Twiddles(each, r, inverse=True)
 
-        def group(block: Offset, places: Sequence[Offset]) -> None:
-            values = {} if each.leaves else {v: source.load(self.lanes, at) for v, at in enumerate(places)}
-            for members, key in each.leaves:
-                a = [source.load(self.lanes, places[v]) for v in members]
-                b = [source.load(self.lanes, places[v] + self.tree.length) for v in members]
-                values.update(zip(members, self.leaf(r, a, b, twiddles.load(block, key)), strict=True))
-            ordered = [values[v] for v in range(len(places))]
+        def group(block: Offset, start: Offset) -> None:
+            root, old, new = twiddles.of(block), source.after(start), target.after(start)
+            if each.leaves:
+                values = self._multiplied(each, old, root)
+            else:
+                values = [old.load(self.lanes, at) for at in each.offsets]
             for layer in reversed(each.layers):
                 for low, high, key in layer.pairs:
-                    x, y = r.summable(ordered[low], ordered[high])
-                    ordered[low], ordered[high] = x + y, r.times(x - y, twiddles.load(block, key))
-                ordered = exchange(ordered, layer.slot, undoing(layer.picks))
+                    x, y = r.summable(values[low], values[high])
+                    values[low], values[high] = x + y, r.times(x - y, root(key))
+                values = exchange(values, layer.slot, undoing(layer.picks))
             # The next pass knows only the greatest range. Few values come near it, so reduce those now.
-            for value, at in zip(ordered, places, strict=True):
-                target.store(r.reduced(value, above=max(r.most >> 3, 3 * r.p // 2)), at)
+            for value, at in zip(values, each.offsets, strict=True):
+                new.store(r.reduced(value, above=max(r.most >> 3, 3 * r.p // 2)), at)
 
         each.run(group)
         return target
+
+    def _multiplied(self, each: Pass, both: Slab, root: Callable[[Key], Factor]) -> list[Value]:
+        """The products of a group's leaves with those of the second transform."""
+        products: dict[int, Value] = {}
+        for members, key in each.leaves:
+            a, b = (
+                [both.load(self.lanes, start + each.offsets[v]) for v in members]
+                for start in (0, self.tree.length)
+            )
+            products.update(zip(members, self.leaf(self.residues, a, b, root(key)), strict=True))
+        return [products[v] for v in sorted(products)]

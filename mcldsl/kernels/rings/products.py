@@ -56,12 +56,14 @@ def product(
     Each has `ring.n` signed items of `ring.bits` bits, and those of a and b may have any value. With `small`,
     the items of b have 8 bits, and the caller promises that none is greater than `small` in magnitude.
     """
-    plan = chosen_plan(ring, plan)
+    asked, chosen = plan, chosen_plan(ring, plan)
     if small is not None and not 1 <= operator.index(small) <= _MOST_SMALL:
         raise InputError(f"small is the most that a coefficient can be, from 1 to {_MOST_SMALL}, not {small}")
     task = Task(ring.q, ring.n, small and operator.index(small), reduction.short_tail(ring))
 
     def body(unit: Unit, z: Value, a: Value, b: Value) -> None:
+        # Without a vector unit doubles gain nothing, and a 32-bit CPU calls a library to convert them.
+        plan = chosen if unit.width or asked else "ntt"
         if task.tail:
             assembly.multiply(task, _method(plan, task), unit, z, a, b)
             return

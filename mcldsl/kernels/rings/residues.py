@@ -19,10 +19,10 @@ def centred(value: int, modulus: int) -> int:
     return (value + modulus // 2) % modulus - modulus // 2
 
 
-def high_product(x: Value, y: Value | int) -> Value:
-    """The upper word of a signed product."""
-    bits = x.bit
-    return trunc(ashr(sext(x, 2 * bits) * (y if isinstance(y, int) else sext(y, 2 * bits)), bits), bits)
+def high_product(x: Value, y: Value | int, doubled: bool = False) -> Value:
+    """The upper word of a signed product, or of twice that."""
+    wide = sext(x, 2 * x.bit) * (y if isinstance(y, int) else sext(y, 2 * x.bit))
+    return trunc(ashr(wide, x.bit - doubled), x.bit)
 
 
 class Factor(NamedTuple):
@@ -34,10 +34,14 @@ class Factor(NamedTuple):
 
 @dataclass(frozen=True)
 class Residues:
-    """Arithmetic mod an odd p. Every bound here is that of interval arithmetic: none is assumed."""
+    """Arithmetic mod an odd p. Every bound here is that of interval arithmetic: none is assumed.
+
+    `doubling` says that the CPU gives the upper word of twice a product in one instruction, as NEON does.
+    """
 
     p: int
     bits: int
+    doubling: bool = False
 
     @staticmethod
     def limit(bits: int) -> int:
@@ -58,7 +62,13 @@ class Residues:
         return Factor(x, x * self._inverse)
 
     def times(self, x: Value, factor: Factor) -> Value:
-        return high_product(x, factor.value) - high_product(x * factor.quotient, self.p)
+        """The two products have the same lower word, so the difference of their upper words is exact."""
+        size = abs(factor.value) if isinstance(factor.value, int) else magnitude(factor.value)
+        doubled = self.doubling and size + self.p < self.most
+        difference = high_product(x, factor.value, doubled) - high_product(
+            x * factor.quotient, self.p, doubled
+        )
+        return ashr(difference, 1) if doubled else difference
 
     def scaled(self, x: Value, c: int) -> Value:
         return self.times(x, Factor(*self.constant(c)))

@@ -7,7 +7,11 @@ gives the published plan: pieces of 128, five levels of Karatsuba, and a 4 x 4 s
 
 from __future__ import annotations
 
-from mcldsl.dsl import doubles, loadN, makeVar
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcldsl.dsl import Value, doubles
 from mcldsl.kernels.plans import Refined, Split, Toom, levels
 
 from .floating import MOST_LANES, Floating, Lazy, room
@@ -17,8 +21,8 @@ from .vectors import Offset, Slab, log2, repeat, rounded_up
 
 _LEAVES = (3, 4, 5)
 _UNROLLED_LEVELS = 2
-_MOST_IN_LANES = 256  # coefficients; each level there nests a loop, and the audit follows only so many
-_KARATSUBA = Refined()
+_LEAST_USE = 0.8  # of the lanes
+_MOST_IN_LANES = 256  # coefficients; the levels there nest loops, and the audit follows only so many
 
 
 class Splits(Floating):
@@ -32,102 +36,144 @@ class Splits(Floating):
         _Levels(p, lanes, self.leaf).across(self.toom, factors, product, 1, self.padded)
 
 
+@dataclass(frozen=True)
+class _Pass:
+    """Levels that are done in one trip through memory. Here a block is one coefficient, and a product two."""
+
+    splits: tuple[Split, ...]
+
+    @staticmethod
+    def karatsuba(depth: int) -> _Pass:
+        return _Pass((Refined(),) * min(depth, 2))
+
+    @property
+    def pieces(self) -> int:
+        return math.prod(split.pieces for split in self.splits)
+
+    @property
+    def parts(self) -> int:
+        return math.prod(2 * split.pieces - 1 for split in self.splits)
+
+    def evaluate(self, blocks: list[Value], lazy: Lazy) -> list[Value]:
+        factors = [blocks]
+        for split in self.splits:
+            factors = [part for factor in factors for part in split.evaluate(factor, lazy)]
+        return [value for (value,) in factors]
+
+    def interpolate(self, products: Sequence[list[Value]], lazy: Lazy) -> list[Value]:
+        for split in reversed(self.splits):
+            parts, places = 2 * split.pieces - 1, len(products[0]) // 2
+            starts = range(0, len(products), parts)
+            products = [split.interpolate(products[i : i + parts], places, lazy) for i in starts]
+        return products[0]
+
+
 class _Levels:
     """A product of factors of `size` coefficients has twice that many, the last of them zero."""
 
     def __init__(self, p: int, lanes: int, leaf: int) -> None:
         self.p, self.lanes, self.leaf = p, lanes, leaf
+        self._runs: list[Lazy] = []
 
     def across(self, toom: Toom | None, factors: Slab, products: Slab, count: int, size: int) -> None:
-        """`count` products. All the left factors come first, and then all the right ones."""
-        fills_lanes = 10 * count >= 9 * rounded_up(count, self.lanes) and size <= _MOST_IN_LANES
-        if not toom and (fills_lanes or size // 2 % self.lanes or size == self.leaf):
+        """`count` products, each of two neighbouring factors. `products` may be the same memory."""
+        each = _Pass((toom,)) if toom else _Pass.karatsuba(self._levels_across(count, size))
+        if not each.splits:
             self._transposed(factors, products, count, size)
             return
-        split = toom or _KARATSUBA
-        block, parts = size // split.pieces, count * (2 * split.pieces - 1)
-        values, results = room(2 * parts * block), room(2 * parts * block)
-        self._evaluate(split, factors, values, 2 * count, block)
+        block, parts = size // each.pieces, count * each.parts
+        whole = 2 * block * rounded_up(parts, self.lanes)  # the last batch of lanes is filled up with zeros
+        values = room(whole)
+        values.clear(2 * block * parts, whole, self.lanes)
+        self._evaluate(each, factors, values, count, block, block)
+        start, results = len(self._runs), values.rewritten()
         self.across(None, values, results, parts, block)
-        self._interpolate(split, results, products, count, block)
+        if not any(run.has_reduced for run in self._runs[start:]):
+            # These are products of integers. Intervals cannot see what Karatsuba's differences cancel.
+            results = Slab.holding(results.ptr, min(results.most, block * values.most**2))
+        self._interpolate(each, results, products, count, block)
+
+    def _levels_across(self, count: int, size: int) -> int:
+        fills_lanes = count >= _LEAST_USE * rounded_up(count, self.lanes) and size <= _MOST_IN_LANES
+        if fills_lanes or size // 2 % self.lanes or size == self.leaf:
+            return 0
+        return 1 + self._levels_across(3 * count, size // 2)
 
     def _transposed(self, factors: Slab, products: Slab, count: int, size: int) -> None:
-        lanes = self.lanes
-        both, result = room(2 * size * lanes), room(2 * size * lanes)
+        lanes, rows, row = self.lanes, min(count, self.lanes), 2 * size
+        turned = room(row * lanes)
+        multiplied = turned.rewritten()
 
-        def batch(first: Offset, rows: int) -> None:
-            turned, multiplied = both.rewritten(), result.rewritten()
+        def gather(source: Slab, target: Slab) -> None:
+            lazy = self._lazy()
+            vectors = [self._factor(lazy, lazy.load(source, j * row), size) for j in range(rows)]
+            for j, vector in enumerate(transposed(vectors + [doubles.constant(0, lanes)] * (lanes - rows))):
+                target.store(vector, j * lanes)
 
-            def gather(side: Offset, i: Offset) -> None:
-                lazy, start = Lazy(self.p, lanes), (side * count + first) * size + i * lanes
-                vectors = [lazy.factor(lazy.load(factors, start + row * size)) for row in range(rows)]
-                vectors += [doubles.constant(0, lanes)] * (lanes - rows)
-                for j, vector in enumerate(transposed(vectors)):
-                    turned.store(vector, (side * size + i * lanes + j) * lanes)
+        def scatter(source: Slab, target: Slab) -> None:
+            vectors = transposed([source.load(lanes, j * lanes) for j in range(lanes)])
+            for j in range(rows):
+                self._lazy().store(vectors[j], target, j * row)
 
-            def scatter(i: Offset) -> None:
-                lazy, start = Lazy(self.p, lanes), first * 2 * size + i * lanes
-                vectors = transposed([multiplied.load(lanes, (i * lanes + j) * lanes) for j in range(lanes)])
-                for row in range(rows):
-                    lazy.store(vectors[row], products, start + row * 2 * size)
+        def batch(number: Offset) -> None:
+            old, new = (slab.after(number * (lanes * row)) for slab in (factors, products))
+            repeat(row // lanes, lambda i: gather(old.after(i * lanes), turned.after(i * lanes**2)))
+            self._in_lanes(turned, multiplied, size)
+            repeat(row // lanes, lambda i: scatter(multiplied.after(i * lanes**2), new.after(i * lanes)))
 
-            repeat(2, lambda side: repeat(size // lanes, lambda i: gather(side, i)))
-            self._in_lanes(turned, turned.after(size * lanes), multiplied, size)
-            repeat(2 * size // lanes, scatter)
+        repeat(-(-count // lanes), batch)
 
-        if count < lanes:
-            batch(0, count)
-        else:  # the last batch ends at the last row, and so may form some products a second time
-            batches = -(-count // lanes)
-            firsts = [min(i * lanes, count - lanes) for i in range(batches)]
-            repeat(batches, lambda i: batch(_looked_up(firsts, i), lanes))
-
-    def _in_lanes(self, a: Slab, b: Slab, product: Slab, size: int) -> None:
+    def _in_lanes(self, factors: Slab, product: Slab, size: int) -> None:
         lanes, depth = self.lanes, log2(size // self.leaf)
         if depth <= _UNROLLED_LEVELS:
-            x, y = ([side.load(lanes, i * lanes) for i in range(size)] for side in (a, b))
-            coefficients = levels(Refined, depth).product(x, y, Lazy(self.p, lanes))
+            both = [factors.load(lanes, i * lanes) for i in range(2 * size)]
+            coefficients = levels(Refined, depth).product(both[:size], both[size:], self._lazy())
             for i, coefficient in enumerate([*coefficients, doubles.constant(0, lanes)]):
                 product.store(coefficient, i * lanes)
             return
-        block = size // 2 * lanes
-        left, right, results = room(3 * block), room(3 * block), room(6 * block)
-        self._evaluate(_KARATSUBA, a, left, 1, block)
-        self._evaluate(_KARATSUBA, b, right, 1, block)
+        each = _Pass.karatsuba(depth - 1)
+        size //= each.pieces
+        block = size * lanes
+        values = room(2 * each.parts * block)
+        results = values.rewritten()
 
         def part(i: Offset) -> None:
-            at = i * block
-            self._in_lanes(left.after(at), right.after(at), results.after(2 * at), size // 2)
+            self._in_lanes(values.after(i * 2 * block), results.after(i * 2 * block), size)
 
-        repeat(3, part)
-        self._interpolate(_KARATSUBA, results, product, 1, block)
+        self._evaluate(each, factors, values, 1, block, size)
+        repeat(each.parts, part)
+        self._interpolate(each, results, product, 1, block)
 
-    def _evaluate(self, split: Split, source: Slab, target: Slab, count: int, block: int) -> None:
+    def _evaluate(self, each: _Pass, source: Slab, target: Slab, count: int, block: int, size: int) -> None:
+        """A block is `block` doubles, which hold `size` coefficients of each of its polynomials."""
+
+        def step(row: Offset, side: Offset, i: Offset) -> None:
+            lazy, at = self._lazy(), i * self.lanes
+            old = source.after((2 * row + side) * (each.pieces * block) + at)
+            new = target.after((row * (2 * each.parts) + side) * block + at)
+            values = each.evaluate([lazy.load(old, j * block) for j in range(each.pieces)], lazy)
+            for j, value in enumerate(values):
+                new.store(self._factor(lazy, value, size), 2 * j * block)
+
+        def pair(row: Offset) -> None:
+            repeat(2, lambda side: repeat(block // self.lanes, lambda i: step(row, side, i)))
+
+        repeat(count, pair)
+
+    def _interpolate(self, each: _Pass, source: Slab, target: Slab, count: int, block: int) -> None:
         def step(row: Offset, i: Offset) -> None:
-            lazy, at = Lazy(self.p, self.lanes), i * self.lanes
-            start = row * (split.pieces * block) + at
-            pieces = [lazy.load(source, start + j * block) for j in range(split.pieces)]
-            values = split.evaluate(pieces, lazy)
-            start = row * (len(values) * block) + at
-            for j, (value,) in enumerate(values):
-                target.store(lazy.factor(value), start + j * block)
+            lazy, at, row = self._lazy(), i * self.lanes, row * 2 * block
+            old, new = source.after(row * each.parts + at), target.after(row * each.pieces + at)
+            halves = [[lazy.load(old, (2 * j + k) * block) for k in (0, 1)] for j in range(each.parts)]
+            for j, value in enumerate(each.interpolate(halves, lazy)):
+                lazy.store(value, new, j * block)
 
         repeat(count, lambda row: repeat(block // self.lanes, lambda i: step(row, i)))
 
-    def _interpolate(self, split: Split, source: Slab, target: Slab, count: int, block: int) -> None:
-        """To the plan, a product is two coefficients: one from its lower half, and one from its upper."""
-        parts = 2 * split.pieces - 1
+    def _factor(self, lazy: Lazy, x: Value, size: int) -> Value:
+        """Each level below doubles the range of a factor, and that of its products by about five."""
+        return lazy.factor(x, growth=(size // self.leaf) ** 2)
 
-        def step(row: Offset, i: Offset) -> None:
-            lazy, at = Lazy(self.p, self.lanes), i * self.lanes
-            start = row * (2 * parts * block) + at
-            halves = [[lazy.load(source, start + (2 * j + k) * block) for k in (0, 1)] for j in range(parts)]
-            start = row * (2 * split.pieces * block) + at
-            for j, value in enumerate(split.interpolate(halves, 1, lazy)):
-                lazy.store(value, target, start + j * block)
-
-        repeat(count, lambda row: repeat(block // self.lanes, lambda i: step(row, i)))
-
-
-def _looked_up(values: list[int], i: Offset) -> Offset:
-    return values[i] if isinstance(i, int) else loadN(makeVar("rows", 64, values), 1, i)
+    def _lazy(self) -> Lazy:
+        self._runs.append(Lazy(self.p, self.lanes))
+        return self._runs[-1]

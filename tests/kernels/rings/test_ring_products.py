@@ -1,10 +1,12 @@
 """Every plan against the schoolbook on integers, with coefficients at their extremes."""
 
 import functools
+import io
 import random
 from typing import NamedTuple
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from mcldsl.dsl import Library
 from mcldsl.errors import InputError
@@ -51,14 +53,15 @@ NEGACYCLIC = {256: 1, 0: 1}
 # One for each kind of code, on every path.
 EVERYWHERE = [
     case(4591, NTRU_PRIME, small=2),
-    case(4591, NTRU_PRIME, "toom6", small=2),
-    case(8380417, NEGACYCLIC),
+    case(4591, {181: 1, 1: -1, 0: -1}, "toom3", small=2),
+    case(8380417, {128: 1, 0: 1}),
     case(65535, {37: 1, 17: -3, 0: 1}, "schoolbook"),
 ]
 SCHEMES = [
     *(case(4591, NTRU_PRIME, plan) for plan in PLANS),
     case(3, NTRU_PRIME, small=1),
     case(3329, NEGACYCLIC),
+    case(8380417, NEGACYCLIC),
     case(8192, NEGACYCLIC, small=5),
     case(12289, {1024: 1, 0: 1}),
     case(7681, {768: 1, 384: -1, 0: 1}),
@@ -158,10 +161,20 @@ def test_no_range_is_broken_and_no_unwritten_memory_is_read(each, unit):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("path", [AVX512, AVX2, *paths.FOREIGN, *paths.WITH_LLC, paths.OLD_CPUS[0]], ids=str)
+@pytest.mark.parametrize(
+    "path", [AVX512, AVX2, SSE2, *paths.FOREIGN, *paths.WITH_LLC, paths.OLD_CPUS[0]], ids=str
+)
 @pytest.mark.parametrize("each", EVERYWHERE + SCHEMES, ids=str)
 def test_every_ring_on_every_path(each, path):
     check_compiled(path, each)
+
+
+def test_the_default_plan_needs_no_outside_symbol_on_a_32_bit_target():
+    built = paths.Path("armv7", "armv7-unknown-linux-gnueabihf").build(
+        library_of(case(2**32 - 5, {9: 1, 0: 1}))
+    )
+    symbols = ELFFile(io.BytesIO(built.object)).get_section_by_name(".symtab").iter_symbols()
+    assert not [symbol.name for symbol in symbols if symbol.name and symbol["st_shndx"] == "SHN_UNDEF"]
 
 
 @pytest.mark.sweep
