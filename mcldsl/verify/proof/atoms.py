@@ -7,8 +7,9 @@ suggest what is worth trying to prove: no step of a proof rests on one.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -16,6 +17,8 @@ from .poly import ZERO, Coefficient, Poly
 
 HINTS = 6
 _LIMB_BITS = 64
+_WORK_OF_A_GUESS, _WORK_OF_A_SHORT_GUESS = 400_000, 600
+_PATIENCE = 2
 Hints = tuple[int, ...]
 
 
@@ -59,7 +62,9 @@ class Atoms:
         self.all: list[Atom] = []
         self.modulus = ZERO
         self.negated_inverses: list[tuple[int, int, int]] = []
+        self.site = 0  # the node that is being run
         self._allowance = allowance
+        self._failures: Counter[tuple[int, str]] = Counter()
         self._defined: dict[tuple[Role, Poly, int, int], Poly] = {}
 
     def spend(self, work: int) -> None:
@@ -67,17 +72,22 @@ class Atoms:
         if self._allowance < 0:
             raise Exhausted("the proof is too long")
 
-    @contextmanager
-    def attempt(self, most: int) -> Iterator[None]:
-        """Abandon the block once it has spent `most`."""
+    def guess(self, kind: str, attempt: Callable[[], bool]) -> bool:
+        """Try to show what may well be false. A site where that was a costly failure gets little more."""
+        key = (self.site, kind)
+        most = _WORK_OF_A_GUESS if self._failures[key] < _PATIENCE else _WORK_OF_A_SHORT_GUESS
         kept = max(self._allowance - most, 0)
         self._allowance -= kept
-        try:
-            with suppress(Exhausted):
-                yield
-        finally:
-            self._allowance += kept
+        granted, holds = self._allowance, False
+        with suppress(Exhausted):
+            holds = attempt()
+        if holds:
+            self._failures[key] = 0
+        elif granted - self._allowance > _WORK_OF_A_SHORT_GUESS:
+            self._failures[key] += 1
+        self._allowance += kept
         self.spend(0)
+        return holds
 
     def having(self, *roles: Role) -> Callable[[int], bool]:
         return lambda number: self.all[number].role in roles

@@ -84,6 +84,7 @@ class Executor:
         return None
 
     def _located(self, node: Node, args: list[Any]) -> Any:
+        self.atoms.site = node.serial
         try:
             return self._step(node, args)
         except Exhausted:

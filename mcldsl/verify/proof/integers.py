@@ -178,7 +178,7 @@ class Integers:
         if flipped and search.divisible(self.atoms, x + flipped + 1, bits):
             yield -flipped + mask
         negated = self._lows.get((bits, tuple(-low & mask for low in lows)))
-        if negated and x != -negated and search.divisible(self.atoms, x + negated, bits):
+        if negated and -negated in self._cuts and search.divisible(self.atoms, x + negated, bits):
             yield self.atoms.bounded((self.nonzero(negated) << bits) - negated, 0, mask)
 
     def _congruent_forms(self, x: Poly, bits: int) -> Iterator[Poly]:

@@ -22,7 +22,6 @@ _MOST_VALUES = 4
 _MOST_CANDIDATES = 16
 _MOST_CASES = 400
 _MOST_CASES_OF_A_GUESS = 6
-_WORK_OF_A_GUESS = 400_000
 
 
 def at_most(atoms: Atoms, poly: Poly, limit: int) -> bool:
@@ -61,13 +60,12 @@ def between(atoms: Atoms, poly: Poly, lo: int, hi: int) -> bool:
 
 def readily_between(atoms: Atoms, poly: Poly, lo: int, hi: int) -> bool:
     """`between` with little effort, for a guess that may well be false."""
-    with atoms.attempt(_WORK_OF_A_GUESS):
-        return all(
-            atoms.interval(goal)[1] <= 0
-            or _Search(atoms, _MOST_CASES_OF_A_GUESS, thorough=False).run(goal, _Case())
-            for goal in (poly - hi, -poly + lo)
-        )
-    return False
+
+    def holds(goal: Poly) -> bool:
+        search = _Search(atoms, _MOST_CASES_OF_A_GUESS, thorough=False)
+        return atoms.interval(goal)[1] <= 0 or search.run(goal, _Case())
+
+    return atoms.guess("bound", lambda: holds(poly - hi) and holds(-poly + lo))
 
 
 def vanishes_mod_p(atoms: Atoms, poly: Poly) -> bool:
@@ -87,13 +85,15 @@ def divisible(atoms: Atoms, poly: Poly, bits: int) -> bool:
     phases = [(Role.LOW,)] * bool(atoms.negated_inverses) + [
         (Role.LOW, Role.ALIAS, Role.BOUNDED, Role.CONDITION)
     ]
-    rest = poly * mpq(1, 1 << bits)
-    with atoms.attempt(_WORK_OF_A_GUESS):
+
+    def holds() -> bool:
+        rest = poly * mpq(1, 1 << bits)
         for roles in phases:
             rest = rewritten(rest, atoms.having(*roles), rule, atoms.spend)
             rest = Poly.sum(_without_inverses(atoms, monomial, c) for monomial, c in rest.terms.items())
         return all(c.denominator == 1 for c in rest.terms.values())
-    return False
+
+    return atoms.guess("divisor", holds)
 
 
 def _without_inverses(atoms: Atoms, monomial: Monomial, c: Coefficient) -> tuple[Monomial, Coefficient]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import signal
 import struct
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,6 +133,7 @@ class Driver:
         for content in (*objects, _compiled(architecture)):
             program.add_object(content)
         self.symbols = program.symbols
+        self._encoded: dict[int, tuple[Call, bytes, bytes, bytes]] = {}
         largest = max((len(data) for call in calls for data in call.objects.values()), default=0)
         room = -(-(largest + len(_FENCE)) // PAGE) * PAGE
         self._ends = [_ROOMS + i * (room + PAGE) + room for i in range(MOST_ARGUMENTS)]
@@ -147,7 +148,7 @@ class Driver:
 
         `setting` is an address, and bytes to put there before each call.
         """
-        requests = b"".join(self._request(call, setting) for call in calls)
+        requests = b"".join(part for call in calls for part in self._request(call, setting))
         try:
             done = subprocess.run(
                 [*emulator, self.path],
@@ -170,17 +171,27 @@ class Driver:
             position += size
         return outcomes
 
-    def _request(self, call: Call, setting: tuple[int, bytes]) -> bytes:
+    def _request(self, call: Call, setting: tuple[int, bytes]) -> Iterator[bytes]:
+        if id(call) not in self._encoded:
+            self._encoded[id(call)] = (call, *self._encode(call))
+        _, head, places, contents = self._encoded[id(call)]
+        return iter((head, struct.pack("<2Q", setting[0], len(setting[1])), places, setting[1], contents))
+
+    def _encode(self, call: Call) -> tuple[bytes, bytes, bytes]:
         starts = {key: self._ends[key] - len(data) for key, data in call.objects.items()}
         arguments = [a % (1 << 64) if isinstance(a, int) else starts[a[0]] + a[1] for a in call.arguments]
-        placed = [
-            setting,
-            *((starts[key] - len(_FENCE), _FENCE + data) for key, data in call.objects.items()),
+        head = [
+            self.symbols[call.symbol],
+            *arguments,
+            *[0] * (MOST_ARGUMENTS - len(arguments)),
+            len(starts) + 1,
         ]
-        words = [self.symbols[call.symbol], *arguments, *[0] * (MOST_ARGUMENTS - len(arguments)), len(placed)]
-        words += [word for address, data in placed for word in (address, len(data))]
-        head = struct.pack(f"<{len(words)}Q", *words).ljust(8 * _WORDS, b"\0")
-        return head + b"".join(data for _, data in placed)
+        places = b"".join(
+            struct.pack("<2Q", starts[key] - len(_FENCE), len(_FENCE) + len(data))
+            for key, data in call.objects.items()
+        )
+        contents = b"".join(_FENCE + data for data in call.objects.values())
+        return struct.pack(f"<{len(head)}Q", *head), places.ljust(16 * MOST_ARGUMENTS, b"\0"), contents
 
 
 def _compiled(architecture: str) -> bytes:

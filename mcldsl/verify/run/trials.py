@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import gmpy2
 
 from ...dsl.graph import Routine
 from ..kinds import length_names, spec_of, transform_lengths
@@ -61,7 +64,10 @@ class Trial:
     def _means(self, slot: Slot, value: int | None, meaning: int) -> bool:
         if slot.shift is None or value is None:
             return value == meaning
-        return value < slot.multiple * self.p and (value - meaning * pow(2, slot.shift, self.p)) % self.p == 0
+        return (
+            value < slot.multiple * self.p
+            and (value - meaning * _power_of_two(slot.shift, self.p)) % self.p == 0
+        )
 
 
 def trials_of(routine: Routine, slow: bool) -> Iterator[Trial]:
@@ -149,7 +155,7 @@ def _plain(rng: random.Random, slot: Slot, p: int) -> int:
 
 def _residue(rng: random.Random, slot: Slot, p: int, other: int | None) -> int:
     """Heavy as limbs or as a value, or such that its sum, difference or product with `other` is."""
-    factor, style = pow(2, slot.shift or 0, p), rng.randrange(10)
+    factor, style = _power_of_two(slot.shift or 0, p), rng.randrange(10)
     if style == 0:
         return carry_heavy(rng, p) * factor % p
     if other is None or style < 6:
@@ -157,11 +163,16 @@ def _residue(rng: random.Random, slot: Slot, p: int, other: int | None) -> int:
     wanted = rng.choice((0, extreme(rng, p), carry_heavy(rng, p)))
     if style < 8 or math.gcd(other, p) > 1:
         return (wanted - other if style % 2 else other - wanted) % (slot.multiple * p)
-    return wanted * factor * pow(other, -1, p) % p
+    return int(wanted * factor * gmpy2.invert(other, p) % p)
+
+
+@functools.lru_cache(maxsize=64)
+def _power_of_two(exponent: int, p: int) -> int:
+    return pow(2, exponent, p)
 
 
 def _meaning(slot: Slot, value: int, p: int) -> int:
-    return value if slot.shift is None else value * pow(2, -slot.shift, p) % p
+    return value if slot.shift is None else value * _power_of_two(-slot.shift, p) % p
 
 
 def _passed(value: int, bits: int) -> int:
