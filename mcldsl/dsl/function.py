@@ -12,7 +12,7 @@ from .graph import VOID, Alternative, Node, Routine, walk
 from .library import open_library
 from .memory import is_constant
 from .site import error, user_frame
-from .values import Operand, Value, constant, emit
+from .values import Imm, Operand, Value, constant, emit
 
 Void: Final = Value("arg", VOID)
 
@@ -82,6 +82,7 @@ class Function(_Signature):
         super().__init__(name, result, args, private, doc, contract)
         self.inline = inline
         self.finished = False
+        self.alternative_of: Dispatch | None = None
         self._entered = ExitStack()
 
     def __enter__(self) -> Function:
@@ -143,6 +144,7 @@ class Dispatch(_Signature):
     def traced(self, alternative: Alternative) -> Function:
         if alternative not in self._traced:
             with Function(self.name, *self._signature, private=True, inline=False) as function:
+                function.alternative_of = self
                 value = alternative.body(*self.params)
                 if not scope.current().ended:
                     ret(Void if value is None else value)
@@ -182,6 +184,8 @@ def call(f: Routine | Value, *args: Operand) -> Value:
         raise error(f"expected a Function, not {f!r}")
     if isinstance(f, Function) and not f.finished:
         raise error(f"{f.name} is not yet defined: a function cannot call itself")
+    if isinstance(f, Dispatch) and getattr(scope.current().routine, "alternative_of", None) is f:
+        raise error(f"a body of {f.name} calls {f.name}: a function cannot call itself")
     if any(map(signature_of, f.params)):
         raise error(f"{f.name} takes a callback, so only C can call it")
     passed = _arguments(f, args)
@@ -220,13 +224,22 @@ def may_write(routine: Routine, position: int) -> bool:
     return False
 
 
+def _copied(node: Node, operands: Sequence[Node]) -> Value:
+    """A variable shift count may have become a constant, and a constant one must stay below the width."""
+    if node.op in ("shl", "lshr", "ashr") and (operands[1].constant or 0) >= node.bit:
+        if node.op != "ashr":
+            return constant(0, node.type)
+        operands = [operands[0], Imm(node.bit - 1)]
+    return emit(node.op, node.type, operands, node.attr)
+
+
 def _inlined(f: Function, args: Sequence[Value]) -> Value:
     copies = {param.serial: arg for param, arg in zip(f.params, args, strict=True)}
     for node in walk(f.body):
         operands = [copies.get(arg.serial, arg) for arg in node.args]
         if node.op == "ret":
             break
-        copy = copies[node.serial] = emit(node.op, node.type, operands, node.attr)
+        copy = copies[node.serial] = _copied(node, operands)
         copy.name = node.name or copy.name
     result = operands[0] if operands else Void
     assert isinstance(result, Value)

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..dsl.graph import Node
+from ..dsl.interval import Range
 
+_WIDEST_WORD = 64
 _EFFECTS = frozenset({"store", "call", "ret", "br", "label", "loop"})
 _LOW_BITS_ONLY = frozenset(
     {"add", "sub", "mul", "and", "or", "xor", "zext", "sext", "trunc", "assume", "ensure", "declassify"}
@@ -34,6 +36,9 @@ class Demand:
 
     def _needed(self, node: Node, position: int) -> int:
         wanted = self.bits[node.serial]
+        if node.op == "trunc" and wanted == node.bit and node.args[0].range.within(Range.full(node.bit)):
+            # No mask will clear the rest of the top word, so those bits must be the zeros of the range.
+            return wanted + -wanted % _WIDEST_WORD
         if node.op in _LOW_BITS_ONLY or (node.op == "select" and position):
             return wanted
         if node.op in ("shl", "lshr") and not position and (count := node.args[1].constant) is not None:

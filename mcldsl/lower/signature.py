@@ -9,6 +9,14 @@ from .ir import type_of
 from .machine import Machine
 
 
+def _is_signed(result: Node | None, machine: Machine) -> bool:
+    """Whether C reads a result of 8 or 16 bits as signed. Callers may rely on the whole register."""
+    ctype = None if result is None else result.attr.ctype
+    if ctype == "char":
+        return machine.architecture == "x86_64" or not machine.elf
+    return ctype in ("int8_t", "int16_t")
+
+
 class Signature:
     """An exported routine has C's types. A private one passes each integer as machine words."""
 
@@ -39,12 +47,9 @@ class Signature:
         self.result = (
             f"{{{', '.join(self.results)}}}" if len(self.results) > 1 else [*self.results, "void"][0]
         )
+        short = "signext " if _is_signed(routine.result, machine) else "zeroext "
         # RISC-V keeps even an unsigned 32-bit result sign-extended.
-        extensions = {
-            "i8": "zeroext ",
-            "i16": "zeroext ",
-            "i32": "signext " * (machine.architecture == "riscv64"),
-        }
+        extensions = {"i8": short, "i16": short, "i32": "signext " * (machine.architecture == "riscv64")}
         self._extension = extensions.get(self.result, "")
 
     @staticmethod

@@ -1,7 +1,7 @@
 """Integers of any width, as lists of machine words, the lowest first.
 
 The bits above an integer's width are zero. A word that the ranges know is a Python int, and costs nothing.
-Words above those that `Demand` asks for hold anything.
+Bits above those that `Demand` asks for hold anything, even in the same word.
 """
 
 from __future__ import annotations

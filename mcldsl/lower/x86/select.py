@@ -275,7 +275,7 @@ class X86(Chains):
         return self.add(words, words, len(words))
 
     def _double_and_add_squares(self, total: list[Limb], x: Sequence[Limb]) -> list[Limb]:
-        if "adx" not in self.features or len(x) == 1:
+        if not {"adx", "mulx"} <= self.features or len(x) == 1:
             return super()._double_and_add_squares(total, x)
         self._clear_flags()
         words: list[Limb] = []

@@ -1,0 +1,66 @@
+"""Programs that random ones seldom meet, each with its right value."""
+
+import random
+
+import pytest
+
+from mcldsl import dsl
+from mcldsl.dsl import Function, Imm, Int, IntPtr, Library, Void, ret
+from tests.support import other_machines, paths
+from tests.support.operands import limbs, number
+from tests.support.runners import Interpreter
+
+ARMV7 = next(machine for machine in other_machines.ALL if machine.name == "armv7")
+
+
+def runners(library, where=(paths.DISPATCH, *paths.FOREIGN, ARMV7)):
+    return [Interpreter(library), *(path.runner(library) for path in where)]
+
+
+def test_narrow_of_a_small_difference_of_shifted_values():
+    """The three bits come from one word of the sum, but the zeros above them come from two."""
+    with Library("corner") as library:
+        x, y = IntPtr(64), Int(64)
+        with Function("f", Int(64), x, y):
+            difference = ((dsl.loadN(x, 2) + 1) >> 60) - dsl.zext(y, 128)
+            ret(dsl.zext(dsl.narrow(dsl.assume(difference, below=8), 3), 64))
+    for runner in runners(library):
+        assert runner.run([("f", [limbs(0x1235 << 60, 2), 0x1230])]) == [5]
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(dsl.shl, 7), (dsl.lshr, 7), (dsl.ashr, 5 + 2**64 - 1)])
+def test_an_inlined_shift_count_may_reach_the_width(shift, expected):
+    value, count, x = Int(64), Int(64, public=True), Int(64)
+    with Function("shifted", Int(64), value, count, private=True, inline=True) as shifted:
+        result = shift(value, count)
+        ret(dsl.select(dsl.trunc(result, 1), Imm(5), Imm(7)) + result)
+    with Library("corner") as library:
+        for name, amount in (("width", 64), ("most", -1)):
+            with Function(name, Int(64), x):
+                ret(dsl.call(shifted, x, amount))
+    for runner in runners(library, [paths.DISPATCH]):
+        assert runner.run([("width", [2**63 + 1]), ("most", [2**63 + 1])]) == [expected % 2**64] * 2
+
+
+@pytest.mark.parametrize("path", [paths.DISPATCH, *paths.FOREIGN, *other_machines.ALL], ids=str)
+def test_a_short_signed_result_is_negative_in_c(path):
+    with Library("corner") as library:
+        for bits in (8, 16):
+            x = Int(bits)
+            with Function(f"negate{bits}", Int(bits, ctype=f"int{bits}_t"), x):
+                ret(-x)
+    assert path.runner(library).run([("negate8", [55]), ("negate16", [555])]) == [-55, -555]
+
+
+def test_a_square_that_avoids_mulx_on_a_cpu_with_adx():
+    def square(z, x):
+        value = dsl.loadN(x, 4)
+        dsl.storeN(dsl.mul_wide(value, value), z)
+
+    with Library("corner") as library:
+        body = dsl.Alternative("plain", square, avoids=frozenset({"mulx"}))
+        dsl.Dispatch("square", Void, IntPtr(64), IntPtr(64), alternatives=[body])
+    values = [random.Random(i).getrandbits(256) for i in range(20)]
+    calls = [("square", [bytearray(64), limbs(value, 4)]) for value in values]
+    paths.X86[2].runner(library).run(calls)
+    assert [number(args[0]) for _, args in calls] == [value**2 for value in values]
