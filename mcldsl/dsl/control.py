@@ -1,6 +1,6 @@
 """Counted loops, labels and branches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, overload
 
@@ -36,6 +36,8 @@ def loop(count: Operand, step: Callable[..., Any], state: Any = None, *, below: 
     for each value of the state.
     """
     single = isinstance(state, Value)
+    if not (state is None or single or isinstance(state, Iterable)):
+        raise error(f"a loop's state is a traced value or a sequence of them, not {state!r}: use Imm")
     given = [] if state is None else [state] if single else list(state)
     bounds = below if isinstance(below, list) else [below] * len(given)
     if len(bounds) != len(given):
@@ -80,6 +82,8 @@ def _bounded(claim: Callable[..., Value], values: Sequence[Value], bounds: Seque
     def one(value: Value, bound: Bound) -> Value:
         if bound is None:
             return value
+        if isinstance(bound, tuple) and len(bound) != 2:
+            raise error("a bound that is a tuple is (at_least, below): give one for each value in a list")
         return claim(value, bound[1], bound[0]) if isinstance(bound, tuple) else claim(value, bound)
 
     return [one(value, bound) for value, bound in zip(values, bounds, strict=True)]

@@ -8,14 +8,13 @@ from .site import error
 
 def check(body: Sequence[Node], last_uses: Sequence[Node] = ()) -> None:
     """`last_uses` are the values needed when the body ends."""
+    _check_put_once(body)
     if not any(node.op in ("label", "br") for node in body):
         return
     blocks: list[list[Node]] = [[]]
     position: dict[object, int] = {}
     for node in body:
         if node.op == "label":
-            if node.attr in position:
-                raise error("this label was put before", node.where)
             position[node.attr] = len(blocks)
             blocks.append([])
         blocks[-1].append(node)
@@ -27,6 +26,15 @@ def check(body: Sequence[Node], last_uses: Sequence[Node] = ()) -> None:
         for value, where in uses:
             if value.serial in home and home[value.serial] not in dominators[number]:
                 raise error(f"{value!r} is not made on every path to here: pass it in an alloca", where)
+
+
+def _check_put_once(body: Sequence[Node]) -> None:
+    put: set[object] = set()
+    for node in walk(body):
+        if node.op == "label":
+            if node.attr in put:
+                raise error("this label was put before", node.where)
+            put.add(node.attr)
 
 
 def _uses(block: Sequence[Node]) -> Iterator[tuple[Node, str]]:

@@ -30,7 +30,8 @@ class Library:
     """Collects each function that is defined inside its `with` block and is not private."""
 
     def __init__(self, name: str, doc: str = "") -> None:
-        names.check(name, "a library's name")
+        if reason := names.library_problem(name):
+            raise error(f"{name!r:.80}, as a library's name, {reason}")
         self.name = name
         self.doc = doc
         self.functions: dict[str, Routine] = {}
@@ -66,7 +67,7 @@ class Library:
         self._claim(name, "a type's name")
         names.check_type(element)
         names.check(member, "a member's name")
-        if length not in self.macros:
+        if not (isinstance(length, str) and length in self.macros):
             length = whole(length, "a length that is no macro of this library", least=1)
         self.structs[name] = Struct(name, element, member, length, doc)
 

@@ -23,6 +23,19 @@ _STANDARD_TYPE = re.compile(
     r"|fpos|time|clock|off|pid|uid|gid|id|mode|key|dev|ino|fenv|mbstate|locale|timer|sigset|pthread|nullptr)_t"
 )
 
+# Their macros, those that compilers define, and the namespace of C++.
+_STANDARD_NAME = re.compile(
+    r"(U?INT(_LEAST|_FAST)?(8|16|32|64|PTR|MAX)|SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC)_(MIN|MAX|WIDTH|C)"
+    r"|offsetof|assert|errno|stdin|stdout|stderr|EOF|NAN|INFINITY|complex|linux|unix|std"
+)
+
+# NAME.h and libNAME.a are found before the system's files, once their folder is on the search paths.
+_SYSTEM_FILES = frozenset(
+    """alloca ctype endian fcntl features fenv inttypes limits locale math pthread sched setjmp signal stdarg
+    stdatomic stdbool stddef stdint stdio stdlib string strings threads time unistd wchar wctype
+    c dl gcc m rt""".split()  # noqa: SIM905
+)
+
 
 def problem(name: object, *, private: bool = False) -> str | None:
     """Why `name` cannot be used in a header, or None. A private name reaches only the object file."""
@@ -36,7 +49,16 @@ def problem(name: object, *, private: bool = False) -> str | None:
         return "is reserved in C or C++, as it begins with _ or holds __"
     if _STANDARD_TYPE.fullmatch(name):
         return "is a type of the C library"
+    if _STANDARD_NAME.fullmatch(name):
+        return "is taken by the C library or the compiler"
     return None
+
+
+def library_problem(name: object) -> str | None:
+    """Why `name` cannot name a library and its files, or None."""
+    if isinstance(name, str) and name in _SYSTEM_FILES:
+        return "would hide a header or a library of the system"
+    return problem(name)
 
 
 def check(name: object, what: str, *, private: bool = False) -> None:

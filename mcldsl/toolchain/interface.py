@@ -12,13 +12,10 @@ from ..dsl.function import may_write
 from ..dsl.graph import Node, Routine
 from ..dsl.library import Library, Struct
 from ..errors import InputError
+from .validity import BUILT_IN_TYPES, faults
 
 if TYPE_CHECKING:
     from ..lower.versions import Version
-
-_BUILT_IN = {"char", "double", "int", "unsigned", "void", "size_t"} | {
-    f"{sign}int{bits}_t" for sign in ("u", "") for bits in (8, 16, 32, 64)
-}
 
 
 @dataclass(frozen=True)
@@ -110,7 +107,10 @@ class Interface:
             for name, function in library.functions.items()
         )
         structs = tuple(library.structs.values())
-        return Interface(dict(library.macros), structs, functions, _callbacks(library))
+        interface = Interface(dict(library.macros), structs, functions, _callbacks(library))
+        if fault := next(faults(interface), None):
+            raise InputError(f"the header of {library.name} would not compile: {fault}")
+        return interface
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -145,7 +145,7 @@ def _prototype(library: Library, function: Routine, versions: Mapping[str, Versi
     def parameter(name: str, node: Node, const: bool) -> Parameter:
         declared = node.attr
         type = declared.ctype or f"uint{min(node.bit & -node.bit, 64)}_t"
-        if type not in _BUILT_IN and type not in library.structs and not signature_of(node):
+        if type not in BUILT_IN_TYPES and type not in library.structs and not signature_of(node):
             raise InputError(f"{function.name}: the library {library.name} defines no type {type}")
         count = declared.count
         if is_callback and count in taken:
@@ -157,7 +157,8 @@ def _prototype(library: Library, function: Routine, versions: Mapping[str, Versi
         return Parameter(name, type, node.type.pointer, const, count, declared.public)
 
     result = function.result
-    taken = library.macros.keys() | library.structs.keys()
+    callbacks = (signature_of(each) for routine in library.functions.values() for each in routine.params)
+    taken = {*library.macros, *library.structs, *(callback.name for callback in callbacks if callback)}
     is_callback = isinstance(function, CallbackType)  # its counts name its parameters, not macros
     parameters = (
         parameter(
@@ -178,6 +179,6 @@ def _prototype(library: Library, function: Routine, versions: Mapping[str, Versi
 
 
 def _width(type: str) -> int | None:
-    if type in _BUILT_IN and type[-3:-2].isdigit():
+    if type in BUILT_IN_TYPES and type[-3:-2].isdigit():
         return int(type.removeprefix("u").removeprefix("int").removesuffix("_t"))
     return {"char": 8, "int": 32, "unsigned": 32, "size_t": 64}.get(type)

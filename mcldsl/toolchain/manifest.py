@@ -13,6 +13,7 @@ from ..dsl import names
 from ..errors import InputError
 from .folder import locked
 from .interface import Interface
+from .validity import check_types, faults
 
 FORMAT = "mcldsl-manifest"
 FORMAT_VERSION = 1
@@ -105,9 +106,12 @@ def _read(path: Path) -> Manifest | None:
         if (version := data.pop("version")) != FORMAT_VERSION:
             raise ValueError(f"its format is version {version!r:.20}; upgrade mcldsl to read it")
         manifest = Manifest(**{**data, "interface": Interface.from_json(data["interface"])})
+        check_types(manifest, Manifest, "content")
+        if fault := next(faults(manifest.interface), None):
+            raise ValueError(fault)
         if manifest.name != path.stem:
             raise ValueError(f"it describes the library {manifest.name!r:.80}")
-        if not all(isinstance(file, str) and Path(file).name == file for file in manifest.files.keys()):  # noqa: SIM118
+        if not all(Path(file).name == file and "\0" not in file for file in manifest.files):
             raise ValueError("it lists a file outside its folder")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as failure:
         if not ours:

@@ -45,7 +45,7 @@ def test_labels_loops_and_tables():
             counter, again, done = d.alloca(64), Label(), Label()
             d.store(0, counter)
             d.putLabel(again)
-            i = d.declassify(d.load(counter))
+            i = d.declassify(d.load(counter), "counter")
             d.store(i + 1, counter)
             with d.when(i < n):
                 d.storeN(d.loadN(squares, 1, i), out, i)
@@ -88,6 +88,17 @@ def not_on_every_path(x, y, p):
     d.store(made, p)
 
 
+def one_label_in_two_loops(x, y, p):
+    label = Label()
+    with Function("g", Void, private=True):
+        d.loop(2, lambda i: d.putLabel(label)), d.loop(2, lambda i: d.putLabel(label))
+
+
+def recursion_in_an_alternative(x, y, p):
+    g = d.Dispatch("g", Void, alternatives=[d.Alternative("only", lambda: d.call(g))], private=True)
+    interpret(g)
+
+
 MISTAKES = {
     "width mismatch: Int\\(64\\) and Int\\(32\\)": lambda x, y, p: x + y,
     "`if` cannot test it": lambda x, y, p: 1 if x == 3 else 2,
@@ -115,6 +126,12 @@ MISTAKES = {
     "C has no type for Int\\(384\\)": lambda x, y, p: Function("g", Int(384)),
     "is no C identifier": lambda x, y, p: Function("a-b", Void),
     "is a keyword": lambda x, y, p: Function("class", Void),
+    "is taken by the C library": lambda x, y, p: Int(64, name="errno"),
+    "would hide a header": lambda x, y, p: Library("stdint"),
+    "sequence of them, not 0": lambda x, y, p: d.loop(2, lambda i, s: s, 0),
+    "is \\(at_least, below\\)": lambda x, y, p: d.loop(2, lambda i, s: s, [x], below=(5,)),
+    "was put before": one_label_in_two_loops,
+    "a body of g calls g": recursion_in_an_alternative,
     "cannot call itself": recursion,
     "or in a loop of f": escapes_a_loop,
     "not made on every path": not_on_every_path,
