@@ -1,6 +1,6 @@
 """Words that take wide integers apart and put them together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from .graph import Type
 from .site import error
@@ -17,8 +17,9 @@ def split(x: Value, bits: int) -> list[Value]:
     return [extract(x, offset, bits) for offset in range(0, integer(x).bit, width(bits))]
 
 
-def concat(parts: Sequence[Value]) -> Value:
+def concat(parts: Iterable[Value]) -> Value:
     """The integer made of `parts`, the lowest first."""
+    parts = list(parts)
     if not parts:
         raise error("concat needs at least one part")
     bits = width(sum(scalar(part).bit for part in parts))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Final
 
 from . import flow, names, scope
@@ -129,9 +130,7 @@ class Dispatch(_Signature):
         super().__init__(name, result, args, private, doc, contract)
         if not alternatives:
             raise error(f"{name} has no alternative")
-        for alternative in alternatives:
-            names.check(alternative.label, "an alternative's label", private=True)
-        self.alternatives = tuple(alternatives)
+        self.alternatives = tuple(map(_checked, alternatives))
         self._signature = (result, *args)
         self._traced: dict[Alternative, Function] = {}
         self._publish()
@@ -151,6 +150,17 @@ class Dispatch(_Signature):
             function.param_names = self.param_names
             self._traced[alternative] = function
         return self._traced[alternative]
+
+
+def _checked(alternative: object) -> Alternative:
+    """The same alternative, with any collection of features as a frozenset."""
+    if not isinstance(alternative, Alternative):
+        raise error(f"expected an Alternative, not {alternative!r}")
+    names.check(alternative.label, "an alternative's label", private=True)
+    given: tuple[object, ...] = (alternative.needs, alternative.avoids)
+    if any(isinstance(features, str) for features in given):
+        raise error(f"{alternative.label} must give its features as a set of names, not as one string")
+    return replace(alternative, needs=frozenset(alternative.needs), avoids=frozenset(alternative.avoids))
 
 
 def _passed(value: object, model: Node, what: str) -> Value:

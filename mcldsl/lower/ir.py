@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from ..dsl.graph import Type
+from ..errors import InputError
 from .machine import Machine
+
+_MOST_STACK_BYTES = 1 << 30
 
 
 def type_of(type: Type) -> str:
@@ -92,6 +95,8 @@ class Body:
         return self.value(f"call {result} @llvm.{name}({', '.join(map(' '.join, args))})")
 
     def reserve(self, name: str, size: int, align: int) -> None:
+        if size >= _MOST_STACK_BYTES:
+            raise InputError(f"an alloca of {size} bytes does not fit on a stack: take a pointer instead")
         self._frame.append(f"{name} = alloca i8, i32 {size}, align {align}")
 
     def new_label(self, kind: str) -> str:

@@ -130,6 +130,8 @@ MISTAKES = {
     "would hide a header": lambda x, y, p: Library("stdint"),
     "sequence of them, not 0": lambda x, y, p: d.loop(2, lambda i, s: s, 0),
     "is \\(at_least, below\\)": lambda x, y, p: d.loop(2, lambda i, s: s, [x], below=(5,)),
+    "expected an Alternative": lambda x, y, p: d.Dispatch("g", Void, alternatives=[print]),
+    "one string": lambda x, y, p: d.Dispatch("g", Void, alternatives=[d.Alternative("a", print, "avx2")]),
     "was put before": one_label_in_two_loops,
     "a body of g calls g": recursion_in_an_alternative,
     "cannot call itself": recursion,

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from mcldsl import dsl
+from mcldsl import InputError, dsl
 from mcldsl.dsl import Function, Imm, Int, IntPtr, Library, Void, ret
 from tests.support import other_machines, paths
 from tests.support.operands import limbs, number
@@ -58,9 +58,16 @@ def test_a_square_that_avoids_mulx_on_a_cpu_with_adx():
         dsl.storeN(dsl.mul_wide(value, value), z)
 
     with Library("corner") as library:
-        body = dsl.Alternative("plain", square, avoids=frozenset({"mulx"}))
+        body = dsl.Alternative("plain", square, avoids={"mulx"})
         dsl.Dispatch("square", Void, IntPtr(64), IntPtr(64), alternatives=[body])
     values = [random.Random(i).getrandbits(256) for i in range(20)]
     calls = [("square", [bytearray(64), limbs(value, 4)]) for value in values]
     paths.X86[2].runner(library).run(calls)
     assert [number(args[0]) for _, args in calls] == [value**2 for value in values]
+
+
+def test_an_alloca_whose_size_would_wrap_is_refused():
+    with Library("corner") as library, Function("f", Void):
+        dsl.store(1, dsl.alloca(64, 2**29))
+    with pytest.raises(InputError, match="4294967296 bytes does not fit on a stack"):
+        paths.DISPATCH.build(library)
