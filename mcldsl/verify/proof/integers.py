@@ -113,15 +113,7 @@ class Integers:
         """If x is made of fields side by side, only the one that lies across the cut is split."""
         above = Poly({m: c >> bits for m, c in x.terms.items() if m and not c & ((1 << bits) - 1)})
         rest = x - (above << bits) if above.terms else x
-        if rest.constant is None:
-            shift = max(trailing_zeros(c) for m, c in rest.terms.items() if m)
-            under = Poly({m: c & ((1 << shift) - 1) if not m else c for m, c in rest.terms.items()})
-            under = Poly({m: c for m, c in under.terms.items() if c & ((1 << shift) - 1)})
-        else:
-            shift, under = 0, ZERO
-        lo, hi = self.atoms.interval(under)
-        if lo < 0 or hi >> shift:
-            shift, under = 0, ZERO
+        shift, under = self._under_top_field(rest)
         across = Poly({m: c >> shift for m, c in (rest - under).terms.items()})
         if not shift:
             if not above.terms:
@@ -131,6 +123,17 @@ class Integers:
                 return None
         low, high = self.split(across, bits - shift)
         return under + (low << shift), high + above
+
+    def _under_top_field(self, x: Poly) -> tuple[int, Poly]:
+        """(k, u) with 0 <= u < 2^k and x - u a multiple of 2^k, for the greatest k that is plainly so."""
+        for shift in sorted({trailing_zeros(c) for m, c in x.terms.items() if m} - {0}, reverse=True):
+            mask = (1 << shift) - 1
+            under = Poly({m: c if m else c & mask for m, c in x.terms.items() if c & mask})
+            if self._fits(under, shift):
+                return shift, under
+            if self.atoms.interval(Poly({m: c for m, c in under.terms.items() if c & 1 and m}))[1] >> shift:
+                break  # the lowest field alone is too wide, for this k and any smaller
+        return 0, ZERO
 
     def _new_cut(self, x: Poly, bits: int, hints: Hints, lo: int, hi: int) -> tuple[Poly, Poly]:
         mask = (1 << bits) - 1

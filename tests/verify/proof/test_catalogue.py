@@ -52,6 +52,12 @@ def test_vector_variants(modulus):
     assert unproved(modulus, keep=keep) == {}
 
 
+def test_a_top_limb_that_is_a_sum_is_regrouped():
+    assert (
+        unproved("p224-p", keep=lambda variant: (variant.operation, variant.name) == ("pack", "neon")) == {}
+    )
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("form", ["montgomery", "plain"])
 @pytest.mark.parametrize(
