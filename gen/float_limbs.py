@@ -10,6 +10,10 @@ import sys
 import mcldsl
 from mcldsl.dsl import Dispatch, IntPtr, Library, Size, Void, doubles
 from mcldsl.kernels.float_limbs import PACK, FloatLimbs, on_each_unit, pack, packed_product, products, unpack
+from mcldsl.verify import Equation
+
+# A contract obliges `mcldsl verify` to prove it, and longer proofs take minutes.
+MOST_PROVED_BITS = 512
 
 
 def define_products(bits: int) -> None:
@@ -17,7 +21,10 @@ def define_products(bits: int) -> None:
     z, x, y, n = IntPtr(64, const=False), IntPtr(64, const=True), IntPtr(64, const=True), Size()
     doc = f"z[i] = x[i] * y[i] for i < n. An operand has {words} words and a product {2 * words}, the lowest"
     doc += " first.\nz must not overlap x or y."
-    Dispatch(f"floatmul_mul{bits}", Void, z, x, y, n, alternatives=on_each_unit(products, bits), doc=doc)
+    equation = Equation(lambda x, y: x * y, limbs=words, output_limbs=2 * words, each="n")
+    contract = equation if bits <= MOST_PROVED_BITS else None
+    bodies = on_each_unit(products, bits)
+    Dispatch(f"floatmul_mul{bits}", Void, z, x, y, n, alternatives=bodies, doc=doc, contract=contract)
 
 
 def define_packs(library: Library, bits: int) -> None:
