@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, final, overload
 import numpy as np
 import numpy.typing as npt
 
-from . import batch, exchange, pickling, storage
+from . import batch, exchange, numpy_functions, pickling, storage
 from .element import Element
 from .operands import ByteOrder, check_byteorder, integer, is_ndarray
 from .storage import Mask, Rows
@@ -250,6 +250,9 @@ class Array:
         """A copy of the values: a vector if the modulus is below 2^64, else rows of little-endian limbs."""
         plain = storage.to_plain(self._field, self._rows)
         return plain[:, 0] if plain.shape[1] == 1 else plain
+
+    def __array_function__(self, function: Any, types: object, args: Any, keywords: Any) -> Any:
+        return numpy_functions.apply(self, function, args, keywords)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False:

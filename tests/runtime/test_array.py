@@ -252,3 +252,15 @@ def test_making_a_long_array_needs_little_more_than_its_bytes():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert xs[-1] == n - 1 and peak < 1.5 * 48 * n
+
+
+@pytest.mark.parametrize("modulus", [65521, 2**127 - 1])
+def test_numpys_functions_never_wrap_at_the_word(modulus):
+    F = Field(modulus)
+    xs = F.array([-1, -2, -3])
+    assert (int(np.sum(xs)), int(np.dot(xs, xs))) == (modulus - 6, 14)
+    assert int(np.dot(np.arange(3), xs)) == int(np.inner([0, 1, 2], xs)) == modulus - 8
+    assert F.array(np.concatenate([xs, xs])).tolist() == 2 * xs.tolist()
+    for compute in (np.cumsum, np.diff, np.fft.fft, lambda xs: np.convolve(xs, xs)):
+        with pytest.raises(TypeError, match="does not compute in a field"):
+            compute(xs)
