@@ -1,6 +1,7 @@
 """A checked modulus, and the facts that follow from its value."""
 
 import operator
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import SupportsIndex, TypeAlias
@@ -9,6 +10,9 @@ from mcldsl import primes
 from mcldsl.errors import ModulusError
 from mcldsl.expression import MAX_BITS
 from mcldsl.spelling import read_integer
+
+# Python reads 2^255-19 as 238, so a small unusable integer is often meant as a large prime.
+_NOT_A_POWER = "; Python's ^ is xor, and ** is a power"
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,11 @@ def parse_modulus(spec: ModulusLike, *, allow_composite: bool = False) -> Modulu
         raise ModulusError(
             f"the modulus is too large: it has {value.bit_length()} bits; the limit is {MAX_BITS}"
         )
+    hint = _NOT_A_POWER if type(spec) is int and 0 <= value <= 2 * MAX_BITS else ""
     if value < 3:
-        raise ModulusError(f"the modulus {_abridged(value)} is too small: it must be at least 3")
+        raise ModulusError(f"the modulus {_abridged(value)} is too small: it must be at least 3{hint}")
     if value % 2 == 0:
-        raise ModulusError(f"the modulus {_abridged(value)} is even: it must be odd")
+        raise ModulusError(f"the modulus {_abridged(value)} is even: it must be odd{hint}")
     if named := primes.by_value(value):
         return Modulus(value, True, named.name)
     is_prime = _is_prime(value)
@@ -82,6 +87,7 @@ def parse_modulus(spec: ModulusLike, *, allow_composite: bool = False) -> Modulu
         raise ModulusError(
             f"the modulus {_abridged(value)} ({value.bit_length()} bits) is composite, not prime: "
             "check it for a typing error, or ask for it with --allow-composite (in Python, mcldsl.Ring)"
+            + hint
         )
     return Modulus(value, is_prime, None)
 
@@ -92,7 +98,8 @@ def _integer(spec: ModulusLike) -> int:
     if isinstance(spec, str):
         return read_integer(spec)
     if isinstance(spec, bool) or not isinstance(spec, SupportsIndex):
-        raise TypeError(f"a modulus is an integer or a string, not {type(spec).__name__}")
+        hint = ': to read a file, pass f"@{path}"' if isinstance(spec, os.PathLike) else ""
+        raise TypeError(f"a modulus is an integer or a string, not {type(spec).__name__}{hint}")
     return operator.index(spec)
 
 

@@ -43,13 +43,22 @@ _MARKS = (
 def read_integer(text: str) -> int:
     """The integer that a name, number, expression or @FILE stands for. It need not be a usable modulus."""
     if not text.lstrip().startswith("@"):
-        return _from_text(text)
+        return _from_argument(text)
     path = text.lstrip()[1:]
     contents = _decode(_read_file(path))
     try:
         return _from_text(contents)
     except ModulusError as error:
         raise ModulusError(f"in {quote(path, 120)}: {error}") from None
+
+
+def _from_argument(text: str) -> int:
+    try:
+        return _from_text(text)
+    except ModulusError:
+        if os.path.isfile(text):
+            raise ModulusError(f"{quote(text, 120)} is no modulus: to read that file, put @ first") from None
+        raise
 
 
 def _read_file(path: str) -> bytes:

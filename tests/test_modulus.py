@@ -47,6 +47,20 @@ def test_unusable_values_are_refused_by_cause(spec, cause, allow_composite):
         parse_modulus(spec, allow_composite=allow_composite)
 
 
+@pytest.mark.parametrize(
+    ("spec", "named"), [(2 ^ 255 - 19, True), (2 ^ 16 + 9, True), ("238", False), (2**255, False)]
+)
+def test_pythons_xor_is_named_where_it_can_be_the_cause(spec, named):
+    with pytest.raises(ModulusError) as refusal:
+        parse_modulus(spec)
+    assert ("^ is xor" in str(refusal.value)) == named
+
+
+def test_a_path_is_told_how_to_be_read(tmp_path):
+    with pytest.raises(TypeError, match="@"):
+        parse_modulus(tmp_path / "prime.txt")
+
+
 # 561 is a Carmichael number; the next is a strong pseudoprime to every prime base up to 37.
 @pytest.mark.parametrize(
     "value", [9, 561, 318665857834031151167461, 2**255 - 17, 2**8192 - 1], ids=int.bit_length

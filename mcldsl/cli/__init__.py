@@ -6,6 +6,7 @@ import argparse
 import importlib
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -29,14 +30,29 @@ def _parser() -> argparse.ArgumentParser:
         summary = (command.__doc__ or "").partition("\n")[0]
         subparser = choices.add_parser(found.name, help=summary, description=summary, allow_abbrev=False)
         command.configure(subparser)
-        subparser.set_defaults(run=command.run)
+        subparser.set_defaults(run=command.run, parser=subparser)
     return parser
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    args, extra = _parser().parse_known_args(argv)
+    if unknown := [word for word in extra if re.match("--?[A-Za-z]", word)]:
+        args.parser.error(f"unknown option {unknown[0]!r:.40}")
+    if extra:
+        advice = {
+            "modulus": "quote a modulus that has spaces",
+            "ops": "put commas between operations",
+            "output": "put -o before the output",
+        }
+        tips = [tip for name, tip in advice.items() if hasattr(args, name)]
+        args.parser.error("; ".join([f"unexpected argument {' '.join(extra)!r:.60}", *tips]))
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0; 1 when a check fails; 2 for bad input."""
     try:
-        args = _parser().parse_args(argv)
+        args = _parse(argv)
         status = int(args.run(args) or 0)
         sys.stdout.flush()
         return status

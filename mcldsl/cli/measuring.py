@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     options.add_modulus(parser)
-    parser.add_argument("--ops", metavar="LIST", help="these operations, such as mul,sqr,mul_batch")
+    parser.add_argument(
+        "--ops", metavar="LIST", action="append", help="these operations, such as mul,sqr,mul_batch"
+    )
 
 
 def add_variants(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +31,9 @@ def field_of(args: argparse.Namespace) -> FieldCode:
     """The field, with the operations that --ops names. Prints the modulus as it was read."""
     from ..api import field_code
 
-    tuning = getattr(args, "tuning", None)
+    tuning, ops = getattr(args, "tuning", None), args.ops and ",".join(args.ops)
     code = field_code(
-        args.modulus, form=args.form, ops=args.ops, allow_composite=args.allow_composite, tuning=tuning
+        args.modulus, form=args.form, ops=ops, allow_composite=args.allow_composite, tuning=tuning
     )
     print(f"modulus: {code.layout.modulus.describe()}, {code.layout.form} form")
     return code

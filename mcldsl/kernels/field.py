@@ -20,6 +20,7 @@ from mcldsl.dsl import (
     getelementptr,
     makeVar,
 )
+from mcldsl.dsl.names import library_problem
 from mcldsl.errors import InputError
 from mcldsl.modulus import ModulusLike, parse_modulus
 
@@ -181,6 +182,8 @@ def field_library(
     choices: Mapping[str, Sequence[str]] | None = None,
 ) -> FieldCode:
     """The C interface of a field. By default it has every operation that the modulus allows."""
+    if reason := library_problem(name):
+        raise InputError(f"the name {name!r:.80} cannot be used: it {reason}")
     exports = _exports(layout, operations)
     constants = [
         f"p  = {layout.p:#x}",
@@ -216,6 +219,6 @@ def _exports(layout: Layout, wanted: Iterable[str] | None) -> list[str]:
         names = ["mul_batch" if name == "batch_backend" else name for name in names]
     for name in names:
         if name not in public and name != "backend":
-            near = difflib.get_close_matches(str(name)[:40], public) or public
+            near = difflib.get_close_matches(str(name)[:40].lower(), public) or public
             raise InputError(f"unknown operation {name!r:.40}: try {', '.join(near)}")
     return [name for name in public if name in names]

@@ -50,7 +50,9 @@ def read_choices(path: str | os.PathLike[str], layout: Layout) -> dict[str, list
 def _choices(data: object, layout: Layout) -> dict[str, list[str]]:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError("it was not written by `mcldsl tune`")
-    if data.get("version") != FORMAT_VERSION:
+    if not isinstance(data.get("version"), int | float):
+        raise ValueError(f"its version is {data.get('version')!r:.20}, and not a number")
+    if data["version"] != FORMAT_VERSION:
         raise ValueError(f"its format is version {data.get('version')!r:.20}; upgrade mcldsl to read it")
     if str(data.get("modulus")).lower() != hex(layout.p):
         raise ValueError(f"it is for another modulus, not {layout.modulus.describe()}")

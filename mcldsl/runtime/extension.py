@@ -17,7 +17,7 @@ from .operands import ByteOrder, integer
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-    from .field import Field
+    from .field import Field, Ring
 
 _made: dict[tuple[int, int], Extension] = {}
 
@@ -149,11 +149,17 @@ class Extension(Domain[ExtensionElement]):
         return pickling.extension, (pickling.VERSION, self._base, self._nonresidue)
 
 
+def nonresidue_of(base: Ring, given: SupportsIndex | Element) -> int:
+    """An integer stays as it was given, so that a message or a header shows -1 and not p - 1."""
+    element, number = base(given), integer(given)
+    return int(element) if number is None else number
+
+
 def of(base: Field, degree: SupportsIndex, nonresidue: SupportsIndex | Element | None) -> Extension:
     if operator.index(degree) != 2:
         raise InputError(f"the degree of an extension must be 2, not {degree!r:.20}")
     code = base._code
-    given = None if nonresidue is None else int(base(nonresidue))
+    given = None if nonresidue is None else nonresidue_of(base, nonresidue)
     square = Layout(code.modulus, code.montgomery, nonresidue=given).u_squared
     key = (id(base), square)  # a field lasts as long as the process
     if key not in _made:

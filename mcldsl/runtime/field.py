@@ -25,6 +25,11 @@ if TYPE_CHECKING:
 
 # Native code is never unloaded, so each field is made once and kept.
 _made: dict[object, Any] = {}
+_OTHER_WAYS = (
+    ((str,), "int(text, 0) first"),
+    ((bytes, bytearray, memoryview), "from_bytes"),
+    ((list, tuple, range), "array"),
+)
 
 
 class Ring(Domain[Element]):
@@ -111,7 +116,8 @@ class Ring(Domain[Element]):
         if element is None:
             if hasattr(value, "_in_field_of"):  # a traced value, inside a kernel
                 return cast(Element, value._in_field_of(self))
-            raise TypeError(f"an element is made from an integer, not from {type(value).__name__}")
+            hint = "".join(f": use {way}" for kinds, way in _OTHER_WAYS if isinstance(value, kinds))
+            raise TypeError(f"an element is made from an integer, not from {type(value).__name__}{hint}")
         return element
 
     @property

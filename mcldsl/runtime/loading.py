@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import cffi
 
@@ -15,7 +16,7 @@ from ..toolchain.cpus import host_features
 from ..toolchain.header import cdef
 from ..toolchain.interface import Interface
 from ..toolchain.manifest import Manifest, read_library
-from ..toolchain.targets import host_architecture
+from ..toolchain.targets import host_architecture, machine_for, object_format
 from . import jit
 
 
@@ -32,16 +33,23 @@ class LoadedLibrary:
             pointer = replace(function.without_counts(), head=replace(function.head, name="(*)"))
             self.__dict__[function.name] = self.ffi.cast(pointer.declaration()[:-1], addresses[function.name])
 
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
+    def __getattr__(self, name: str) -> Any:
+        near = [own for own in vars(self) if own.endswith(f"_{name}") and own == f"{self.__name}_{name}"]
+        hint = f"it is {near[0]}" if near else "dir() lists what it has, and --ops may have left this out"
+        raise AttributeError(f"the library has no {name!r:.80}: {hint}")
 
     def __repr__(self) -> str:
         return f"<mcldsl library {self.__name}>"
 
 
 def load(folder: str | os.PathLike[str], name: str | None = None) -> LoadedLibrary:
-    """Load a library that `gen` or `build` wrote for this machine. `name` is needed only among several."""
+    """Load a library that `gen` or `build` wrote for this machine. `name` is needed only among several.
+
+    The path of its archive, which `write` returns, serves for both.
+    """
+    path = Path(folder)
+    if path.is_file() and path.match("lib?*.a") and name in (None, path.stem[3:]):
+        folder, name = path.parent, path.stem[3:]
     manifest, archive = read_library(folder, name)
     if reason := cannot_run(manifest):
         raise InputError(f"cannot load {manifest.name}: {reason}")
@@ -52,6 +60,8 @@ def cannot_run(manifest: Manifest) -> str | None:
     """Why this machine cannot run a library, or None."""
     if manifest.architecture != host_architecture():
         return f"it is for {manifest.architecture}, and this machine is {host_architecture()}"
+    if object_format(manifest.triple) != object_format(host := machine_for().triple):
+        return f"it is for {manifest.triple}, and this machine is {host}"
     lacking = [name for name in manifest.features if name in FEATURES and FEATURES[name].llvm]
     if lacking := [name for name in lacking if name not in host_features()]:
         return f"it was pinned with --cpu to features that this CPU lacks: {', '.join(lacking)}"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from .targets import machine_for, object_format
 
 PathLike = str | os.PathLike[str]
 _MAGIC = {"elf": b"\x7fELF", "macho": b"\xcf\xfa\xed\xfe", "coff": b"\x64\x86", "wasm": b"\0asm"}
+_MARK = re.compile(rb"[Gg]enerated by mcldsl|mcldsl-manifest")
 
 
 @dataclass(frozen=True)
@@ -87,5 +90,22 @@ def write_built(libraries: Iterable[Built], folder: PathLike) -> None:
     for built in libraries:
         if files.keys() & built.files.keys():
             raise InputError(f"two libraries are named {built.manifest.name}")
+        _check_replaceable(Path(folder), built.manifest.name)
         files |= built.files
     replace_files(Path(folder), files)
+
+
+def _check_replaceable(folder: Path, name: str) -> None:
+    """Refuse to write over someone's own files. If any is ours, the others are ours too, though damaged."""
+    starts = {}
+    for file in (f"{name}.h", f"{name}.json", f"{name}.ll", f"{name}.pc", f"{name}Config.cmake"):
+        with suppress(OSError, ValueError):  # writing reports these
+            if (folder / file).is_file():
+                with (folder / file).open("rb") as opened:
+                    starts[file] = opened.read(1 << 16).replace(b"\0", b"")
+    found = [file for file, start in starts.items() if start]
+    if found and not any(map(_MARK.search, starts.values())):
+        raise InputError(
+            f"{str(folder / found[0])!r} exists, and mcldsl did not write it: "
+            "remove it, or choose another folder or name"
+        )

@@ -112,6 +112,12 @@ BAD = {
     f"{GEN} --cpu native --target riscv64": "--cpu native means this",
     f"{GEN} --form barrett": "invalid choice",
     "gen bn254-p --ops add,mult": "unknown operation 'mult': try mul",
+    "gen bn254-p --ops MUL": "unknown operation 'MUL': try mul",
+    "gen 2^255 - 19": "unexpected argument '- 19'; quote a modulus",
+    f"{GEN} mul": "commas between operations",
+    f"{GEN} --out x": "unknown option '--out' (see `mcldsl gen --help`)",
+    "gen raises.py": "to read that file, put @ first",
+    f"{GEN} --name math": "error: the name 'math' cannot be used: it would hide a header",
     f"{GEN} --llc ./absent": "cannot run llc",
     f"{GEN} --llc ./failing": "failed with status 3: error: no luck",
     f"{GEN} --llc ./silent": "wrote no object",
@@ -157,3 +163,34 @@ def test_primes_lists_them_all(capsys):
     assert rows == [[prime.name, str(prime.value.bit_length())] for prime in NAMED]
     assert main(["primes", "--values"]) == 0
     assert "goldilocks 0xffffffff00000001\n" in capsys.readouterr().out
+
+
+def test_every_list_of_operations_counts(tmp_path):
+    assert main(["gen", "goldilocks", "--ops", "add", "--ops", "sub,neg", "-o", str(tmp_path)]) == 0
+    offered = {name for name in dir(mcldsl.load(tmp_path)) if name.startswith("fp_")}
+    assert offered == {"fp_add", "fp_sub", "fp_neg", "fp_backend"}
+
+
+@pytest.mark.parametrize("file", sorted(FILES - {"libfp.a"}))
+def test_a_file_of_the_users_own_is_kept(tmp_path, capsys, file):
+    (tmp_path / file).write_text("/* my wrapper around mcldsl */")
+    assert main([*GEN.split(), "-o", str(tmp_path)]) == 2
+    assert f"{file}' exists, and mcldsl did not write it" in capsys.readouterr().err
+    assert contents(tmp_path) == {file: b"/* my wrapper around mcldsl */"}
+
+
+@pytest.mark.parametrize("file", ["fp.h", "fp.json"])
+def test_a_damaged_library_is_replaced(earlier, tmp_path, file):
+    shutil.copytree(earlier / "out", tmp_path, dirs_exist_ok=True)
+    (tmp_path / file).write_text("{")
+    assert main([*GEN.split(), "-o", str(tmp_path)]) == 0
+    assert mcldsl.load(tmp_path).FP_BITS == 254
+
+
+def test_build_takes_a_script_that_writes_a_field_itself(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = "import mcldsl\nmcldsl.Field(101).library(ops='add').write('own', form='plain')\n"
+    (tmp_path / "script.py").write_text(script)
+    assert main(["build", "script.py", "-o", "out"]) == 0
+    assert mcldsl.load("own").FP_MONTGOMERY == 0
+    assert mcldsl.load("out").FP_BITS == 7

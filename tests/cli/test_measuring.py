@@ -92,6 +92,7 @@ def test_a_version_1_file_opens_however_it_was_saved(tmp_path, encoding):
     [
         ({"format": "other"}, "not written by `mcldsl tune`"),
         ({"version": 2}, "upgrade mcldsl"),
+        ({"version": "1"}, "not a number"),
         ({"modulus": "0x7"}, "another modulus"),
         ({"form": "plain"}, "for the form 'plain'"),
         ({"choices": []}, "no table of choices"),

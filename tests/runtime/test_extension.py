@@ -91,3 +91,8 @@ def test_bytes_text_and_pickles():
             E.from_bytes(data)
     assert str(z) == "1 + 12*u"
     assert eval(repr(z)) == pickle.loads(pickle.dumps(z)) == z
+
+
+def test_a_refused_nonresidue_is_quoted_as_it_was_given():
+    with pytest.raises(ValueError, match="nonresidue -1 is a square"):
+        Field("bn254-r").extension(2, nonresidue=-1)

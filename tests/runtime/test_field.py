@@ -210,3 +210,9 @@ def test_slow_compiling_shows_only_on_a_terminal(monkeypatch, terminal):
 def test_the_example(tmp_path):
     python("-m", "mcldsl", "gen", "bls12-381-p", "--ops", "mul,from_bytes,to_bytes", "-o", tmp_path)
     assert "3 * 5 = 15" in python("examples/field.py", tmp_path).splitlines()[-1]
+
+
+@pytest.mark.parametrize(("value", "way"), [("0x12", "int"), (b"a", "from_bytes"), ([1], "array")])
+def test_what_is_no_integer_is_shown_its_way_in(value, way):
+    with pytest.raises(TypeError, match=f"use {way}"):
+        Field(101)(value)

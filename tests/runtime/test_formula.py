@@ -242,6 +242,15 @@ def test_a_library_is_written_audited_and_loaded(tmp_path):
     assert found == [x for i in range(0, 33, 3) for x in rounds_model([i, i + 1, i + 2])]
 
 
+@pytest.mark.parametrize("late", [False, True])
+def test_the_name_the_folder_and_the_nonresidue_are_options(tmp_path, late):
+    options = {"name": "fq", "output": tmp_path, "nonresidue": F(-4)}
+    early, later = ({}, options) if late else (options, {})
+    archive = F.library(ops="ext2_add", **early).write(**later)
+    assert archive == tmp_path / "libfq.a"
+    assert mcldsl.load(archive).FQ_EXT2_NONRESIDUE == -4
+
+
 def test_write_takes_options_too(tmp_path):
     F.library(kernels=[rhs], target="riscv64", ops="add").write(tmp_path, form="montgomery", ops=["sub"])
     header = (tmp_path / "fp.h").read_text()

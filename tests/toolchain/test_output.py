@@ -20,6 +20,7 @@ from tests.support.commands import run
 from tests.support.needs import ROOT
 from tests.support.operands import limbs, number
 
+HOST = targets.host_architecture()
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 
 
@@ -144,6 +145,15 @@ def test_load_calls_the_c_functions(tmp_path):
     assert (lib.FP_BITS, lib.FP_LIMBS, lib.FP_BYTES, lib.FP_MONTGOMERY) == (255, 4, 32, 0)
 
 
+def test_load_takes_the_archive_that_write_returns(tmp_path):
+    mcldsl.write(small(), tmp_path)
+    lib = mcldsl.load(mcldsl.write(small("fr", "goldilocks"), tmp_path))
+    assert lib.FR_BITS == 64
+    for name, hint in [("mul", "it is fr_mul"), ("fr_inv", "--ops")]:
+        with pytest.raises(AttributeError, match=hint):
+            getattr(lib, name)
+
+
 def rewrite_manifest(path, **changes):
     (path / "fp.json").write_text(json.dumps(json.loads((path / "fp.json").read_text()) | changes))
 
@@ -157,6 +167,7 @@ UNLOADABLE = {
     "cannot read the manifest": lambda path: (path / "fp.json").write_text("{"),
     "version 2; upgrade": lambda path: rewrite_manifest(path, version=2),
     "it is for riscv64": lambda path: mcldsl.write(small(), path, target="riscv64"),
+    "it is for .*-apple-macos": lambda path: mcldsl.write(small(), path, target=f"{HOST}-apple-macos"),
     "features that this CPU lacks": lambda path: rewrite_manifest(
         path, features=sorted({"neon", "adx"} - host_features())
     ),

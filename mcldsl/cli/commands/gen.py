@@ -8,7 +8,9 @@ from .. import options
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_modulus(parser)
     parser.add_argument("--name", default="fp", help="the prefix of every symbol and file (default: fp)")
-    parser.add_argument("--ops", metavar="LIST", help="only these operations, such as add,sub,mul")
+    parser.add_argument(
+        "--ops", metavar="LIST", action="append", help="only these operations, such as add,sub,mul"
+    )
     parser.add_argument(
         "--nonresidue", metavar="N", type=int, help="u^2 in the quadratic extension (default: derived from p)"
     )
@@ -25,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
         args.modulus,
         args.name,
         form=args.form,
-        ops=args.ops,
+        ops=args.ops and ",".join(args.ops),
         allow_composite=args.allow_composite,
         nonresidue=args.nonresidue,
         tuning=args.tuning,

@@ -65,9 +65,10 @@ class Formula:
         else:
             wanted = nesting.describe(nesting.rectangle(argument.sizes))
             given = f" of length {len(value)}" if _is_row(value) else ""
+            hint = "" if argument.sizes else ": F.array makes a batch, and shape= declares a sequence"
             raise wrong_type(
                 f"the argument {argument.name} of {self.name} is {wanted}, "
-                f"but it got {type(value).__name__}{given}"
+                f"but it got {type(value).__name__}{given}{hint}"
             )
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:

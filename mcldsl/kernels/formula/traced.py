@@ -18,6 +18,7 @@ from .program import INDEX_LIMIT, Builder, Step, index_range
 _current: ContextVar[Trace | None] = ContextVar("mcldsl.formula", default=None)
 _DIGIT = 256  # an index becomes an element through one table for each digit
 _NEEDS_BRACKETS = "& | and ^ combine conditions, and bind tighter than ==: write (a == b) & (c == d)"
+_ALWAYS_REDUCED = "an element is always reduced, and has no % // << >> or pow(x, e, p): use / ** or x.bit(i)"
 T = TypeVar("T", bound="Traced")
 
 
@@ -191,7 +192,9 @@ class TracedElement(Traced):
     def __pos__(self) -> TracedElement:
         return self
 
-    def __pow__(self, exponent: object) -> TracedElement:
+    def __pow__(self, exponent: object, modulus: object = None) -> TracedElement:
+        if modulus is not None:
+            raise wrong_type(_ALWAYS_REDUCED)
         trace, e = current(), _integer(exponent, "an exponent is a Python integer")
         base, e = (self.inverse(), -e) if e < 0 else (self, e)
         if (known := trace.known(base)) is not None or e == 0:
@@ -215,6 +218,17 @@ class TracedElement(Traced):
         raise wrong_type(_NEEDS_BRACKETS)
 
     __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
+
+    def __mod__(self, other: object) -> NoReturn:
+        raise wrong_type(_ALWAYS_REDUCED)
+
+    __floordiv__ = __rfloordiv__ = __rmod__ = __lshift__ = __rshift__ = __mod__
+
+    def __rpow__(self, base: object) -> NoReturn:
+        raise wrong_type(f"an exponent is a Python integer, not {self.described}")
+
+    def __getitem__(self, index: object) -> NoReturn:
+        raise wrong_type("this is one element: declare an argument that is a sequence with shape=")
 
     def inverse(self) -> TracedElement:
         """1 / x, or 0 if there is none."""

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...dsl import Library
+from ...dsl.library import collecting
 from ...kernels.formula import export
 from ...kernels.formula.misuse import wrong_type
+from ..extension import nonresidue_of
 from .kernel import Kernel, check_options
 
 if TYPE_CHECKING:
@@ -21,38 +23,45 @@ class FieldLibrary:
     """A library that is described, and not yet compiled."""
 
     def __init__(self, field: Ring, name: str, kernels: Iterable[Kernel], options: dict[str, Any]) -> None:
-        self._field, self._name, self._options = field, name, options
+        self._field, self._options = field, {"name": name, **options}
         self._kernels: list[Any] = [kernels] if callable(kernels) else list(kernels)
         for kernel in self._kernels:
             if not isinstance(kernel, Kernel):
                 raise wrong_type(f"kernels= takes functions that have @F.kernel, not {kernel!r:.60}")
-        self._described = self._describe(options)
+        self._described = self._describe(self._options)
 
-    def write(self, folder: PathLike = ".", **options: Any) -> Path:
+    def write(self, folder: PathLike | None = None, **options: Any) -> Path:
         """Compile it, write its files into `folder`, and return the path of its archive.
 
-        It takes the options of `mcldsl gen`, which replace any that `F.library` was given.
+        It takes the options of `mcldsl gen`, which replace any that `F.library` was given. Without
+        `folder` it writes into `output`, which is by default the current folder.
         """
         from ... import api
 
         merged = self._options | options
-        same = options.keys() <= set(_keywords(api.write))
-        library = self._described if same else self._describe(merged)
+        folder = merged.get("output", ".") if folder is None else folder
+        same = options.keys() <= {"output", *_keywords(api.write)}
+        with collecting():  # `mcldsl build` has seen this library once, and must not find a second
+            library = self._described if same else self._describe(merged)
         return api.write(library, folder, **_those_of(api.write, merged))
 
     def _describe(self, options: dict[str, Any]) -> Library:
         from ... import api
 
-        check_options(options, [*_keywords(api.field_code), *_keywords(api.write)], "a library")
+        known = ["name", "output", *_keywords(api.field_code), *_keywords(api.write)]
+        check_options(options, known, "a library")
         field = self._field
         defaults: dict[str, Any] = {"form": field.form, "allow_composite": field._allows_composite}
-        code = api.field_code(field.modulus, self._name, **defaults | _those_of(api.field_code, options))
+        chosen = defaults | _those_of(api.field_code, options)
+        if chosen.get("nonresidue") is not None:
+            chosen["nonresidue"] = nonresidue_of(field, chosen["nonresidue"])
+        code = api.field_code(field.modulus, options["name"], **chosen)
         for kernel in dict.fromkeys(self._kernels):
             export(code, kernel._formula)
         return code.library
 
     def __repr__(self) -> str:
-        return f"<library {self._name} of {self._field!r:.80}, with {len(self._kernels)} kernels>"
+        return f"<library {self._described.name} of {self._field!r:.80}, with {len(self._kernels)} kernels>"
 
 
 def _keywords(function: Callable[..., object]) -> list[str]:
