@@ -15,6 +15,7 @@ from .words import Limb
 
 # The doubles within 2^51 of this are consecutive integers, and so are their bit patterns.
 _ANCHOR, _ANCHOR_REACH = 3 << 51, 1 << 51
+_HALF = 32
 
 
 def _pattern(value: float) -> int:
@@ -86,33 +87,67 @@ class Lanes(lanes.Lanes):
 
     def _floor_shifted(self, node: Node) -> str:
         x, count, doubles = node.args[0], node.args[1].range.lo, _doubles(node)
-        if self.cpu.features & VECTOR_FEATURES:
+        if self.cpu.features & VECTOR_FEATURES and self.cpu.bits == 64:
             scaled = self._scaled(x, math.ldexp(1, -count))
             return self.body.intrinsic(f"floor.v{node.lanes}f64", doubles, (doubles, scaled))
         # Without an instruction for it, floor is a call or a branch.
         shifted = self._binary("ashr", Type(64, node.lanes), self._to_integer(x, 64), count)
-        return self._cast("sitofp", _integers(node), shifted, doubles)
+        return self._from_64_bits(node, shifted)
 
     def _by_anchor(self, node: Node) -> bool:
-        """Before AVX-512, x86 converts 64-bit lanes only one at a time."""
-        lacks = "x86_64" in self.cpu.features and "avx512" not in self.cpu.features
+        """Before AVX-512, x86 converts 64-bit lanes only one at a time. A 32-bit CPU would call a helper."""
+        lacks = self.cpu.bits < 64 or ("x86_64" in self.cpu.features and "avx512" not in self.cpu.features)
         return lacks and max(map(abs, ranges.signed(node))) < _ANCHOR_REACH
 
     def _from_integer(self, x: Node) -> str:
-        bits = 32 if x.bit <= 32 else 64
-        value = self._cast("sext", type_of(x.type), self.of(x), _integers(x, bits))
-        if bits == 32 or not self._by_anchor(x):
-            return self._cast("sitofp", _integers(x, bits), value, _doubles(x))
-        near = self._binary("add", Type(64, x.lanes), value, _pattern(_ANCHOR))
-        return self._operation("sub", x, self._cast("bitcast", _integers(x), near, _doubles(x)), _ANCHOR)
+        value = self._cast("sext", type_of(x.type), self.of(x), _integers(x, 32 if x.bit <= 32 else 64))
+        return (
+            self._cast("sitofp", _integers(x, 32), value, _doubles(x))
+            if x.bit <= 32
+            else self._from_64_bits(x, value)
+        )
+
+    def _from_64_bits(self, model: Node, value: str) -> str:
+        """The doubles for integer lanes that have the model's range."""
+        if self._by_anchor(model):
+            return self._from_near(model, value)
+        if self.cpu.bits == 64:
+            return self._cast("sitofp", _integers(model), value, _doubles(model))
+        type = Type(64, model.lanes)
+        high = self._from_near(model, self._binary("ashr", type, value, _HALF))
+        low = self._from_near(model, self._binary("and", type, value, (1 << _HALF) - 1))
+        return self._operation("add", model, self._operation("mul", model, high, 1 << _HALF), low)
+
+    def _from_near(self, model: Node, value: str) -> str:
+        near = self._binary("add", Type(64, model.lanes), value, _pattern(_ANCHOR))
+        return self._operation(
+            "sub", model, self._cast("bitcast", _integers(model), near, _doubles(model)), _ANCHOR
+        )
 
     def _to_integer(self, x: Node, bits: int) -> str:
         lo, hi = ranges.signed(x)
         through = 32 if bits <= 32 and max(-lo - 1, hi) >> 31 == 0 else 64
-        if through == 32 or not self._by_anchor(x):
+        if through == 64 and self._by_anchor(x):
+            value = self._to_near(x, self._floating(x))
+        elif through <= self.cpu.bits:
             value = self._cast("fptosi", _doubles(x), self._floating(x), _integers(x, through))
         else:
-            near = self._operation("add", x, self._floating(x), _ANCHOR)
-            pattern = self._cast("bitcast", _doubles(x), near, _integers(x))
-            value = self._binary("sub", Type(64, x.lanes), pattern, _pattern(_ANCHOR))
+            value = self._to_halves(x)
         return self._cast("trunc", _integers(x, through), value, _integers(x, bits))
+
+    def _to_halves(self, x: Node) -> str:
+        """The high half is truncated, which no rounding mode changes. What it leaves is near the anchor."""
+        type, whole = Type(64, x.lanes), self._floating(x)
+        high = self._cast(
+            "fptosi", _doubles(x), self._operation("mul", x, whole, 2.0**-_HALF), _integers(x, 32)
+        )
+        taken = self._operation(
+            "mul", x, self._cast("sitofp", _integers(x, 32), high, _doubles(x)), 1 << _HALF
+        )
+        raised = self._binary("shl", type, self._cast("sext", _integers(x, 32), high, _integers(x)), _HALF)
+        return self._binary("add", type, raised, self._to_near(x, self._operation("sub", x, whole, taken)))
+
+    def _to_near(self, model: Node, value: str) -> str:
+        near = self._operation("add", model, value, _ANCHOR)
+        pattern = self._cast("bitcast", _doubles(model), near, _integers(model))
+        return self._binary("sub", Type(64, model.lanes), pattern, _pattern(_ANCHOR))

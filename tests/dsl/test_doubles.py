@@ -20,7 +20,7 @@ from mcldsl.dsl import (
 )
 from mcldsl.errors import TraceError
 from mcldsl.verify.audit import Entry, Param, audit
-from tests.support import paths
+from tests.support import other_machines, paths
 from tests.support.rounding import MODES, rounding
 from tests.support.runners import InProcess, Interpreter
 
@@ -109,6 +109,10 @@ def test_compiled_in_every_rounding_mode(library, path):
             check(runner)
     entries = [Entry(name, (Param(pointer=True, public=False),) * 3) for name in library.functions]
     assert not audit([built.object], entries).findings
+
+
+def test_a_32_bit_cpu_needs_no_helper(library):
+    check(next(machine for machine in other_machines.ALL if machine.name == "armv7").runner(library))
 
 
 def test_memory_holds_what_c_calls_a_double():
