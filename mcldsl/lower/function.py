@@ -60,7 +60,7 @@ class FunctionLowering:
 
     def address(self, node: Node) -> Address:
         if node.op == "data":
-            size = _bytes(node)
+            size = _bytes(node, node.name)
             content = b"".join(value.to_bytes(size, "little") for value in node.attr.values)
             return Address(node, self.body.module.table(content, node.attr.name), static=True)
         value = self.values[node.serial]
@@ -78,8 +78,10 @@ class FunctionLowering:
 
     def _from_ir(self, node: Node, names: Sequence[str], c_width: int = 0) -> Lowered:
         if node.type.pointer:
-            size = _bytes(node) if c_width else 1 if node.bit % 8 else node.bit // 8
-            return Address(node, names[0], align=min(size & -size, self.cpu.bits // 8))
+            size = _bytes(node, self.routine.name) if c_width else 1 if node.bit % 8 else node.bit // 8
+            # A cast may have made a private function's pointer, and ARMv7 faults on a misaligned pair of words.
+            most = self.cpu.bits // 8 if c_width or self.cpu.bits == 64 else 1
+            return Address(node, names[0], align=min(size & -size, most))
         if node.lanes > 1:
             return names[0]
         if c_width:
@@ -193,6 +195,8 @@ class FunctionLowering:
     def _loop(self, node: Node) -> None:
         cpu, body, loop = self.cpu, self.body, node.attr
         word = cpu.type
+        if node.args[0].range.lo > cpu.ones:
+            raise TraceError(f"{node.where}: a loop's count must fit this target's {cpu.bits}-bit word")
         count = cpu.operand(self.words(node.args[0])[0])
         first = [value for arg in node.args[1:] for value in self._to_ir(arg)]
         cpu.leave_block()

@@ -22,6 +22,7 @@ FEATURES = {
     "ifma": Feature(("avx512", "avx2", "adx", "mulx"), ("avx512ifma", "avx512vbmi")),
     "neon": Feature((), ("neon",)),
 }
+ARCHITECTURES = frozenset({"x86_64", "aarch64", "riscv64", "armv7", "wasm32"})
 VECTOR_FEATURES = frozenset({"avx2", "avx512", "ifma", "neon"})
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..dsl.graph import Node, Routine, walk
 from ..errors import InputError
-from .machine import VECTOR_FEATURES, Machine, with_implied, without_implied
+from .machine import ARCHITECTURES, FEATURES, VECTOR_FEATURES, Machine, with_implied, without_implied
 
 
 class Version(NamedTuple):
@@ -27,6 +27,11 @@ def versions(routine: Routine, machine: Machine, given: frozenset[str]) -> list[
     # Vectors are passed in registers that depend on the features, so caller and callee must agree on those.
     in_vectors = any(value.lanes > 1 for value in routine.params) or routine.result_type.lanes > 1
     possible = given | (machine.optional - VECTOR_FEATURES if in_vectors else machine.optional)
+    known = FEATURES.keys() | ARCHITECTURES
+    if unknown := {name for each in routine.alternatives for name in (*each.needs, *each.avoids)} - known:
+        raise InputError(
+            f"{routine.name}: there is no feature {min(unknown)!r:.40}; use {', '.join(sorted(known))}"
+        )
     found: list[Version] = []
     for alternative in routine.alternatives or (None,):
         wanted = with_implied(alternative.needs if alternative else ())

@@ -32,7 +32,7 @@ MACHINES = {
         "armv7-unknown-linux-gnueabihf",
         32,
         frozenset({"armv7", "carry"}),
-        base_features=("v7", "vfp3d16", "strict-align"),
+        base_features=("v7", "vfp3d16"),
     ),
     "wasm32": Machine("wasm32", "wasm32-unknown-unknown", 32, frozenset({"wasm32"}), base_cpu="mvp"),
 }

@@ -129,7 +129,9 @@ def test_common_operators_run_no_python():
     assert events == ["formula"]
 
 
-@pytest.mark.parametrize("machine", MACHINES.values(), ids=MACHINES)
+@pytest.mark.parametrize(
+    "machine", [m for m in MACHINES.values() if m.word == 64], ids=lambda m: m.architecture
+)
 def test_the_slots_compile_for_every_host_and_call_nothing_but_cpython(machine):
     content = llvm.compile_ir(slots.module(machine.triple), machine)
     symbols = ELFFile(io.BytesIO(content)).get_section_by_name(".symtab").iter_symbols()

@@ -167,6 +167,7 @@ ALL = [
     OtherMachine("macos-arm64", "arm64-apple-macos"),
     OtherMachine("macos-x86-64", "x86_64-apple-macos"),
     OtherMachine("windows", "x86_64-pc-windows-msvc"),
+    OtherMachine("mingw", "x86_64-pc-windows-gnu"),
     OtherMachine("armv7", "armv7"),
     OtherMachine("wasm32", "wasm32"),
 ]

@@ -6,6 +6,7 @@ import random
 import pytest
 
 import mcldsl
+from mcldsl import dsl
 from mcldsl.api import field_code
 from mcldsl.dsl import Library
 from mcldsl.kernels import catalogue
@@ -82,3 +83,26 @@ def test_the_archive_needs_no_helper_and_says_that_it_was_not_audited(machine, t
 )
 def test_triples_as_other_tools_spell_them(target, triple):
     assert machine_for(target).triple == triple
+
+
+def test_a_misaligned_pointer_reaches_a_private_function_on_armv7():
+    words, string = dsl.IntPtr(64), dsl.IntPtr(8)
+    with Library("odd") as library:
+        with dsl.Function("copy", dsl.Void, words, private=True, inline=False) as copy:
+            dsl.storeN(dsl.loadN(words, 2), words, 2)
+        with dsl.Function("odd_copy", dsl.Void, string):
+            dsl.call(copy, dsl.cast(dsl.getelementptr(string, 1), 64))
+    data = bytearray(range(40))
+    next(machine for machine in ALL if machine.name == "armv7").runner(library).run([("odd_copy", [data])])
+    assert list(data) == [*range(17), *range(1, 17), *range(33, 40)]
+
+
+def test_what_a_target_cannot_do_is_refused(tmp_path):
+    with Library("long_loop") as library, dsl.Function("long_loop_f", dsl.Void):
+        dsl.loop(2**32, lambda i: None)
+    with pytest.raises(mcldsl.InputError, match="must fit this target's 32-bit word"):
+        mcldsl.write(library, tmp_path, target="wasm32")
+    with Library("typo") as library:
+        dsl.Dispatch("typo_f", dsl.Void, alternatives=[dsl.Alternative("a", lambda: None, {"AVX2"})])
+    with pytest.raises(mcldsl.InputError, match="no feature 'AVX2'"):
+        mcldsl.write(library, tmp_path)
