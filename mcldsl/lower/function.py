@@ -79,7 +79,7 @@ class FunctionLowering:
     def _from_ir(self, node: Node, names: Sequence[str], c_width: int = 0) -> Lowered:
         if node.type.pointer:
             size = _bytes(node, self.routine.name) if c_width else 1 if node.bit % 8 else node.bit // 8
-            # A cast may have made a private function's pointer, and ARMv7 faults on a misaligned pair of words.
+            # A private function's pointer may come from a cast, and ARMv7 faults on a misaligned pair.
             most = self.cpu.bits // 8 if c_width or self.cpu.bits == 64 else 1
             return Address(node, names[0], align=min(size & -size, most))
         if node.lanes > 1:
