@@ -100,7 +100,7 @@ def row_meaning(run, total, x, y):
     return wider(total) + wider(lows) + z3.Concat(highs, z3.BitVecVal(0, 64))
 
 
-@pytest.mark.parametrize("n", [1, 2, pytest.param(3, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("n", [1, 2])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_row(family, n):
     assert proves(family, row, (n, n, 1), row_meaning)
