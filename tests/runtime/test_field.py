@@ -216,3 +216,8 @@ def test_the_example(tmp_path):
 def test_what_is_no_integer_is_shown_its_way_in(value, way):
     with pytest.raises(TypeError, match=f"use {way}"):
         Field(101)(value)
+
+
+def test_one_import_reaches_the_public_packages():
+    code = "import mcldsl; print(mcldsl.verify.Equation.__name__, mcldsl.dsl.Int.__name__)"
+    assert python("-c", code).split() == ["Equation", "Int"]

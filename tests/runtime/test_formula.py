@@ -256,3 +256,10 @@ def test_write_takes_options_too(tmp_path):
     header = (tmp_path / "fp.h").read_text()
     assert all(text in header for text in ("riscv64", "FP_MONTGOMERY 1", "fp_sub(", "fp_rhs_batch("))
     assert "fp_add(" not in header
+
+
+def test_an_argument_that_c_cannot_name_is_renamed(tmp_path):
+    kernel = F.kernel(lambda I, new, x: I + new + x, name="f")  # noqa: E741
+    F.library(kernels=[kernel], ops="add").write(tmp_path)
+    declared = "fp_f(fp_t *out, const fp_t *operand1, const fp_t *operand2, const fp_t *x);"
+    assert declared in (tmp_path / "fp.h").read_text()

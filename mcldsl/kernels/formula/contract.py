@@ -87,7 +87,8 @@ def _params(formula: Formula) -> Iterator[Param]:
     yield from map(output, outputs, kinds)
     taken = {*outputs, N.name}
     for position, argument in enumerate(formula.arguments, 1):
-        name = f"operand{position}" if names.problem(argument.name) else argument.name
+        unusable = names.problem(argument.name) or argument.name == "I"  # a macro of <complex.h>
+        name = f"operand{position}" if unusable else argument.name
         while name in taken:
             name += str(position)
         taken.add(name)
