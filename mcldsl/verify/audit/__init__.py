@@ -1,6 +1,8 @@
 """A static audit of machine code for constant time. docs/audit.md has the method and its assumptions."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from mcldsl.verify.audit.analysis import Analysis
@@ -33,7 +35,23 @@ def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
     Raises UnsupportedObjectError for another format or architecture, and InputError for a damaged object or
     an entry that the objects do not export.
     """
-    image = Image(objects)
+    with _collector_paused():
+        return _audit(Image(objects), entries)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that the audit keeps stays alive to its end, so a search for dead cycles only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _audit(image: Image, entries: Sequence[Entry]) -> Report:
     machine: Machine = import_module(f"{__name__}.{_MODULES[image.architecture]}").MACHINE
     program, analysis = Program(machine), Analysis(machine)
     reports = []

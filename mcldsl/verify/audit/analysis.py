@@ -189,7 +189,7 @@ class Run:
                 self._send(entries, loop.head, head)
             head = entries.pop(loop.head, None)
         if head is not None:
-            settle(head, trip)
+            settle(head, loop.members, trip)
         for block, state in (*entries.items(), *exits.items()):
             self._send(pending, block, state)
 
@@ -208,7 +208,7 @@ class Run:
         elif transfer.kind is Kind.JUMP:
             self._jump(pending, block, state)
         elif transfer.kind is Kind.BRANCH:
-            taken, not_taken = self.branch(transfer, state)
+            taken, not_taken = self.branch(transfer, state, block.target, block.following)
             self._jump(pending, block, taken)
             self._send(pending, block.following, not_taken)
         elif block.callee is not None:
@@ -247,7 +247,9 @@ class Run:
                 self._report(step.reason)
         self._step = None
 
-    def branch(self, transfer: Transfer, state: State) -> tuple[State | None, State | None]:
+    def branch(
+        self, transfer: Transfer, state: State, target: Block | None = None, following: Block | None = None
+    ) -> tuple[State | None, State | None]:
         """The states in which a branch is taken and not taken; None for what cannot happen."""
         if state.secret & transfer.reads:
             self._report(Reason.BRANCH)
@@ -255,8 +257,8 @@ class Run:
         arithmetic, comparison = self._arithmetic, transfer.comparison
         compared = arithmetic.compare(state, comparison) if comparison else arithmetic.flags(state)
         return (
-            arithmetic.assume(state, compared, transfer.condition),
-            arithmetic.assume(state, compared, OPPOSITE.get(transfer.condition, "")),
+            arithmetic.assume(state, compared, transfer.condition, target),
+            arithmetic.assume(state, compared, OPPOSITE.get(transfer.condition, ""), following),
         )
 
     def _jump(self, pending: _Pending, block: Block, state: State | None) -> None:

@@ -106,15 +106,17 @@ class Arithmetic:
     def flags(self, state: State) -> Compared | None:
         return state.compared if state.known & self._flags == self._flags else None
 
-    def assume(self, state: State, compared: Compared | None, condition: str) -> State | None:
-        """A copy of the state in which the condition holds, or None if it cannot hold."""
+    def assume(
+        self, state: State, compared: Compared | None, condition: str, block: object = None
+    ) -> State | None:
+        """A copy of the state for the block that runs if the condition holds, or None if it cannot hold."""
         facts = self._implied(state.facts, compared, condition)
         if facts is None:
             return None
         state = state.copy()
         state.facts = facts
         if compared is not None and compared.meaning.get(condition) == "eq":
-            _solve_for_counter(state, _difference(compared), compared.bits)
+            _solve_for_counter(state, _difference(compared), block)
         return state
 
     def _implied(self, facts: Facts, compared: Compared | None, condition: str) -> Facts | None:
@@ -354,11 +356,14 @@ def _unequal(facts: Facts, difference: Linear, bits: int) -> Facts | None:
     return facts.assuming(difference.times(-1).shifted(-1)) if hi <= 0 else facts
 
 
-def _solve_for_counter(state: State, difference: Linear, bits: int) -> None:
-    """Where a loop ends on an equality, puts the number of trips in the place of its counter."""
+def _solve_for_counter(state: State, difference: Linear, block: object) -> None:
+    """Where a loop ends on an equality, puts the number of trips in the place of its counter.
+
+    Inside the loop the counter stays, or its strides would be lost where this path meets the others.
+    """
     if not difference.terms or state.facts.bounds(difference) != (0, 0):
         return
     difference = difference.reduced()
     counter, coefficient = difference.terms[-1]
-    if isinstance(counter, Counter) and abs(coefficient) == 1:
+    if isinstance(counter, Counter) and abs(coefficient) == 1 and block not in counter.blocks:
         state.substitute(counter, Linear(difference.const, difference.terms[:-1]).times(-coefficient))

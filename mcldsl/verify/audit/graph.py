@@ -130,9 +130,9 @@ class Usages:
                 reads |= step.cells & ~replaced
             elif isinstance(step, Load):
                 reads |= step.address.cells & ~replaced
-                replaced |= cells_of(*step.lanes) | step.zeroes
+                replaced |= step.cells | step.zeroes
             else:
-                reads |= (step.address.cells | cells_of(*step.lanes)) & ~replaced
+                reads |= (step.address.cells | step.cells) & ~replaced
         if block.transfer is not None:
             reads |= block.transfer.reads & ~replaced
         if block.calls_back:

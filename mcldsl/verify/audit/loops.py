@@ -6,7 +6,7 @@ the guess until one more trip leads back into it. Only that last check has to be
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from mcldsl.verify.audit.arithmetic import unwrapped
@@ -17,6 +17,7 @@ from mcldsl.verify.audit.values import (
     WORD,
     ZERO,
     Counter,
+    Facts,
     Linear,
     Shape,
     Span,
@@ -36,14 +37,14 @@ class _Varying(NamedTuple):
 _PATIENCE = 2  # growths of a shape before it is widened
 
 
-def settle(entry: State, trip: Callable[[State], State | None]) -> None:
+def settle(entry: State, blocks: Container[object], trip: Callable[[State], State | None]) -> None:
     """Calls `trip`, which runs the body and gives the state at the back edge, last with a sound state."""
     back = trip(entry.copy())
     if back is None:
         return
-    guess = _Guess(entry, back)
+    guess = _Guess(entry, back, Counter(FAR, blocks))
     if guess.has_strides:
-        first = Counter(Shape(0, 0))  # the first trip again, to see how it depends on the counter
+        first = Counter(0, blocks)  # the first trip again, to see how it depends on the counter
         back = trip(guess.state(first))
         if back is not None:
             guess.refine(first, back)
@@ -52,7 +53,7 @@ def settle(entry: State, trip: Callable[[State], State | None]) -> None:
 
 
 class _Guess:
-    def __init__(self, entry: State, back: State) -> None:
+    def __init__(self, entry: State, back: State, counter: Counter) -> None:
         self._entry = entry
         self._secrets = entry.without_values()
         self._secrets.absorb_secrets(back)
@@ -60,10 +61,10 @@ class _Guess:
         self._varying: dict[Location, _Varying] = {}
         self._heads: dict[Location, Symbol] = {}  # what stood for each of those in the last trip
         self._limits: list[Linear] = []
-        self.counter = Counter(Shape(0, FAR))
+        self.counter = counter
         self._strides: dict[Location, int] = {}
         for location, start in self._starts.items():
-            stride = _distance(back, location, start)
+            stride = _distance(back, back.facts, location, start)
             if stride is not None and abs(stride) < FAR:
                 self._strides[location] = stride
             else:
@@ -118,14 +119,13 @@ class _Guess:
 
     def _check_strides(self, counter: Counter, back: State) -> bool:
         """A stride has to hold for any count, even if `back` came from the first trip alone."""
-        last, counter.hi = counter.hi, FAR
         trips = counter.value
-        wrong = [
-            location
-            for location, stride in self._strides.items()
-            if _distance(back, location, self._starts[location].plus(trips, stride)) != stride
-        ]
-        counter.hi = last
+        with back.facts.supposing(counter, FAR) as facts:
+            wrong = [
+                location
+                for location, stride in self._strides.items()
+                if _distance(back, facts, location, self._starts[location].plus(trips, stride)) != stride
+            ]
         for location in wrong:
             del self._strides[location]
             self._vary(location, back)
@@ -150,20 +150,19 @@ class _Guess:
         symbol = self._heads.get(location)
         if symbol is None:
             return now
-        last, symbol.hi = symbol.hi, WORD
-        ceiling = back.facts.upper(value)
-        symbol.hi = last
+        with back.facts.supposing(symbol, WORD) as facts:
+            ceiling = facts.upper(value)
         return now._replace(hi=ceiling) if now.hi < ceiling < FAR else now
 
 
-def _distance(back: State, location: Location, start: Linear) -> int | None:
+def _distance(back: State, facts: Facts, location: Location, start: Linear) -> int | None:
     """How far the value at the back edge is from `start`, if that is a constant."""
     value = back.get(location)
     if value == start:
         return 0
     if value is None or back.is_secret(location):
         return None
-    lo, hi = back.facts.bounds(unwrapped(back.facts, value.plus(start, -1)))
+    lo, hi = facts.bounds(unwrapped(facts, value.plus(start, -1)))
     return signed(lo) if lo == hi else None
 
 

@@ -8,8 +8,8 @@ from math import gcd
 from mcldsl.verify.audit.arithmetic import Arithmetic
 from mcldsl.verify.audit.report import Reason
 from mcldsl.verify.audit.state import Slot, State
-from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store, cells_of
-from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Linear, Region, Shape, Span, fresh
+from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store
+from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Facts, Linear, Region, Shape, Span, fresh
 
 MAX_FRAME = 1 << 24
 MAX_ARGUMENT_BYTES = 1 << 16
@@ -33,24 +33,25 @@ class Memory:
         self.reads: Extents = {}
         self.public_writes: Extents = {}
         self.secret_writes: Extents = {}
+        # The last answer of `stack_offset`, and what it came from.
+        self._stack: tuple[int, int] | None = None
+        self._stack_pointer: Linear | None = None
+        self._stack_facts: Facts | None = None
 
     def load(self, state: State, step: Load) -> None:
         address = self._resolve(state, step.address)
-        width, lanes = step.width, step.lanes
-        offset = None if address is None else _frame_offset(state, address, step)
-        if offset is not None:
-            if offset + width * len(lanes) > 0:
-                _extend(self.reads, Span(FRAME, offset, offset + width * len(lanes) - 1))
-            for lane in lanes:
-                self._load_slot(state, lane, offset, step)
-                offset += width
-        elif address is None or self.read(state, spans := self._touched(state, address, step)):
-            for lane in lanes:
-                state.secret |= lane.cells
-                state.known &= ~lane.cells
+        place = None if address is None else self._locate(state, address, step)
+        if isinstance(place, int):
+            self._load_frame(state, step, place)
+        elif address is None or place is None or self.read(state, place):
+            state.secret |= step.cells
+            state.known &= ~step.cells
+        elif step.width == 8 and len(step.lanes) > 1:
+            state.secret &= ~step.cells
+            state.known &= ~step.cells
         else:
-            value = _constant(spans, address, step) if len(lanes) == 1 and width <= 8 else None
-            for lane in lanes:
+            value = _constant(place, address, step) if len(step.lanes) == 1 and step.width <= 8 else None
+            for lane in step.lanes:
                 self._set_public(state, lane, value, step)
         if step.zeroes:
             state.secret &= ~step.zeroes
@@ -60,26 +61,27 @@ class Memory:
         address = self._resolve(state, step.address)
         if address is None:
             return
-        width, lanes = step.width, step.lanes
-        size = width * len(lanes)
-        offset = None if step.partial else _frame_offset(state, address, step)
-        if offset is None or offset + size > state.top:
-            self.write(state, self._touched(state, address, step), bool(state.secret & cells_of(*lanes)))
-            return
-        if offset + size > 0:
-            extents = self.secret_writes if state.secret & cells_of(*lanes) else self.public_writes
-            _extend(extents, Span(FRAME, offset, offset + size - 1))
-        for lane in lanes:
-            self._store_slot(state, lane, offset, width)
-            offset += width
+        place = self._locate(state, address, step)
+        if isinstance(place, int):
+            if not step.partial and place + step.size <= state.top:
+                self._store_frame(state, step, place)
+                return
+            place = [Span(FRAME, place, place + step.size - 1)]
+        self.write(state, place, bool(state.secret & step.cells))
 
     def read(self, state: State, spans: Iterable[Span]) -> bool:
         """Records a read of some of these bytes, and says whether any is secret."""
         secret = False
         for span in spans:
-            if span.region in self._watched or (span.region is FRAME and span.hi >= 0):
-                _extend(self.reads, self._clamped(state, span) if span.region is FRAME else span)
-            secret |= self.holds_secret(state, span)
+            region = span.region
+            if region is FRAME:
+                if span.hi >= 0:
+                    _extend(self.reads, self._clamped(state, span))
+                secret |= self.holds_secret(state, span)
+            else:
+                if region in self._watched:
+                    _extend(self.reads, span)
+                secret |= not region.public
         return secret
 
     def holds_secret(self, state: State, span: Span) -> bool:
@@ -110,8 +112,11 @@ class Memory:
             return None
         if value.terms == _IN_FRAME and value.const >= -MAX_FRAME:
             return value.const, value.const
-        (region, lo, hi), *others = _spans(state, value)
-        return (lo, hi) if region is FRAME and not others and lo >= -MAX_FRAME else None
+        if value is not self._stack_pointer or state.facts is not self._stack_facts:
+            (region, lo, hi), *others = _spans(state, value, 1)
+            self._stack = (lo, hi) if region is FRAME and not others and lo >= -MAX_FRAME else None
+            self._stack_pointer, self._stack_facts = value, state.facts
+        return self._stack
 
     def _resolve(self, state: State, address: Address) -> Linear | None:
         if state.secret & address.cells:
@@ -123,11 +128,24 @@ class Memory:
             value = index if value is ZERO else value.plus(index)
         return value.shifted(address.offset) if address.offset else value
 
-    def _touched(self, state: State, address: Linear, step: Load | Store) -> list[Span]:
-        size = step.width * len(step.lanes)
+    def _locate(self, state: State, address: Linear, step: Load | Store) -> int | list[Span]:
+        """Where in the frame an access starts, if it can start nowhere else; or all that it may touch."""
+        size = step.size
         if step.count is not None:
             size *= max(state.facts.upper(self._arithmetic.wrap(state.facts, state.read(step.count), 64)), 1)
-        return [Span(region, lo, hi + size - 1) for region, lo, hi in _spans(state, address)]
+            return _spans(state, address, size)
+        if address.terms == _IN_FRAME and -MAX_FRAME <= address.const <= MAX_ARGUMENT_BYTES:
+            return address.const
+        spans = _spans(state, address, size)
+        region, lo, hi = spans[0]
+        if (
+            region is FRAME
+            and hi - lo + 1 == size
+            and len(spans) == 1
+            and -MAX_FRAME <= lo <= MAX_ARGUMENT_BYTES
+        ):
+            return lo
+        return spans
 
     def _clamped(self, state: State, span: Span) -> Span:
         """The part of a span that can lie in one object: in the live frame, or in the stack arguments."""
@@ -160,6 +178,39 @@ class Memory:
         if secret:
             state.secret_bytes |= mask
 
+    def _load_frame(self, state: State, step: Load, offset: int) -> None:
+        end = offset + step.size
+        if end > 0:
+            _extend(self.reads, Span(FRAME, offset, end - 1))
+        if len(step.lanes) > 1 and end <= state.top:
+            mask = state.bytes_mask(offset, step.size)
+            if state.secret_bytes & mask == mask and not state.slot_bytes & mask:  # no lane differs
+                state.secret |= step.cells
+                state.known &= ~step.cells
+                return
+        for lane in step.lanes:
+            self._load_slot(state, lane, offset, step)
+            offset += step.width
+
+    def _store_frame(self, state: State, step: Store, offset: int) -> None:
+        secret, size = state.secret & step.cells, step.size
+        if offset + size > 0:
+            _extend(
+                self.secret_writes if secret else self.public_writes, Span(FRAME, offset, offset + size - 1)
+            )
+        mask = state.bytes_mask(offset, size)
+        if state.slot_bytes & mask:
+            state.forget_slots(offset, size)
+        state.written_bytes |= mask
+        if state.known & step.cells or 0 < secret < step.cells:
+            for lane in step.lanes:
+                self._store_slot(state, lane, offset, step.width)
+                offset += step.width
+        elif secret:
+            state.secret_bytes |= mask
+        else:
+            state.secret_bytes &= ~mask
+
     def _load_slot(self, state: State, lane: Reg, offset: int, step: Load) -> None:
         width = step.width
         shift = state.top - offset - width
@@ -187,9 +238,6 @@ class Memory:
 
     def _store_slot(self, state: State, lane: Reg, offset: int, width: int) -> None:
         mask = state.bytes_mask(offset, width)
-        if state.slot_bytes & mask:
-            state.forget_slots(offset, width)
-        state.written_bytes |= mask
         value = state.peek(lane)
         if state.secret & lane.cells:
             state.secret_bytes |= mask
@@ -202,24 +250,13 @@ class Memory:
             state.put(Slot(offset, width), exact)
 
 
-def _spans(state: State, address: Linear) -> list[Span]:
-    if len(address.terms) == 1:
-        symbol, coefficient = address.terms[0]
-        if isinstance(symbol, Region) and coefficient == 1:
-            return [Span(symbol, address.const, address.const)]
-    return state.facts.spans(address)
-
-
-def _frame_offset(state: State, address: Linear, step: Load | Store) -> int | None:
-    """Where in the frame an access starts, if it is there and can start nowhere else."""
-    offset = address.const
-    if address.terms != _IN_FRAME:
-        if len(address.terms) == 1 and isinstance(address.terms[0][0], Region):
-            return None
-        (region, offset, last), *others = state.facts.spans(address)
-        if others or region is not FRAME or offset != last:
-            return None
-    return offset if step.count is None and -MAX_FRAME <= offset <= MAX_ARGUMENT_BYTES else None
+def _spans(state: State, address: Linear, size: int) -> list[Span]:
+    const, terms = address
+    if len(terms) == 1:
+        symbol, coefficient = terms[0]
+        if coefficient == 1 and isinstance(symbol, Region):
+            return [Span(symbol, const, const + size - 1)]
+    return state.facts.spans(address, size)
 
 
 def _object_bytes(state: State, lo: int, hi: int) -> int:

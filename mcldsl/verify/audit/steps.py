@@ -7,7 +7,7 @@ cells is a bit mask. The steps say which cells and bytes flow into which.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar
 
@@ -77,24 +77,32 @@ class Address:
 
 
 @dataclass(slots=True)
-class Load:
-    """Each of `lanes` gets the next `width` bytes, and `zeroes` become 0. `count` repeats the access."""
+class Access:
+    """`lanes`, whose cells are `cells`, stand for `width` bytes each and for `size` bytes in all."""
 
     address: Address
     lanes: tuple[Reg, ...]
     width: int
+    cells: int = field(init=False)
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.cells, self.size = cells_of(*self.lanes), self.width * len(self.lanes)
+
+
+@dataclass(slots=True)
+class Load(Access):
+    """Each of `lanes` gets the next `width` bytes, and `zeroes` become 0. `count` repeats the access."""
+
     signed: bool = False
     zeroes: int = 0
     count: Reg | None = None
 
 
 @dataclass(slots=True)
-class Store:
+class Store(Access):
     """Each of `lanes` fills the next `width` bytes. A `partial` store may leave any byte as it was."""
 
-    address: Address
-    lanes: tuple[Reg, ...]
-    width: int
     partial: bool = False
     count: Reg | None = None
 

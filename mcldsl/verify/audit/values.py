@@ -7,13 +7,15 @@ A form is an exact integer, and the register that holds it is congruent to it mo
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from math import gcd
 from typing import NamedTuple
 
 WORD = 1 << 64
 FAR = 1 << 48  # more than the size of any object, and than the trips of any loop
 
+_HALF_WORD = WORD // 2
 _ELIMINATIONS = 5  # facts that one bound may chain
 _FACTS_PER_SYMBOL = 6
 _SPANS = 8
@@ -95,9 +97,13 @@ class Region(Symbol):
 
 
 class Counter(Symbol):
-    """How many trips of a loop are complete."""
+    """How many trips of the loop over `blocks` are complete."""
 
-    __slots__ = ()
+    __slots__ = ("blocks",)
+
+    def __init__(self, most: int, blocks: Container[object]) -> None:
+        super().__init__(Shape(0, most))
+        self.blocks = blocks
 
 
 class Wrapped(Symbol):
@@ -134,18 +140,23 @@ class Padding(Symbol):
         self.origin, self.realigns_stack = origin, False
 
 
+Terms = tuple[tuple[Symbol, int], ...]
+
+
 class Linear(NamedTuple):
     """const + the sum of symbol * coefficient, the oldest symbol first."""
 
     const: int
-    terms: tuple[tuple[Symbol, int], ...] = ()
+    terms: Terms = ()
 
     def plus(self, other: Linear, times: int = 1) -> Linear:
-        const = self.const + times * other.const
         if not times:
             return self
+        const = self.const + times * other.const
         if not other.terms:
             return Linear(const, self.terms)
+        if times == 1 and (not self.terms or self.terms[-1][0].age < other.terms[0][0].age):
+            return Linear(const, self.terms + other.terms)
         sums = dict(self.terms)
         for symbol, coefficient in other.terms:
             sums[symbol] = sums.get(symbol, 0) + times * coefficient
@@ -206,13 +217,35 @@ def fresh(shape: Shape = ANYTHING) -> Linear:
     return Linear(signed(shape.lo)) if shape.lo == shape.hi else Symbol(shape).value
 
 
-class Facts:
-    """Forms that are not negative on the present path, each filed under its newest symbol. Immutable."""
+class _Reach(NamedTuple):
+    """An address lies from lo to hi bytes after a place in one of `starts`."""
 
-    __slots__ = ("_by_symbol",)
+    starts: frozenset[Span]
+    lo: int
+    hi: int
+
+
+class Facts:
+    """Forms that are not negative on the present path, each filed under its newest symbol. Immutable.
+
+    A form's constant only shifts its bounds, so they are remembered by its terms.
+    """
+
+    __slots__ = ("_by_symbol", "_reaches", "_uppers")
 
     def __init__(self, by_symbol: dict[Symbol, tuple[Linear, ...]] | None = None) -> None:
         self._by_symbol = by_symbol or {}
+        self._uppers: dict[tuple[Terms, int], int] = {}
+        self._reaches: dict[Terms, _Reach] = {}
+
+    @contextmanager
+    def supposing(self, symbol: Symbol, hi: int) -> Iterator[Facts]:
+        """These facts while a symbol has another upper bound, for which nothing remembered holds."""
+        last, symbol.hi = symbol.hi, hi
+        try:
+            yield Facts(self._by_symbol)
+        finally:
+            symbol.hi = last
 
     def about(self, symbol: Symbol) -> tuple[Linear, ...]:
         return self._by_symbol.get(symbol, ())
@@ -236,49 +269,68 @@ class Facts:
         }
         return Facts({symbol: facts for symbol, facts in shared.items() if facts})
 
-    def upper(self, form: Linear, fuel: int = _ELIMINATIONS) -> int:
-        """An upper bound, by Fourier-Motzkin elimination from the newest symbol to the oldest."""
-        if not form.terms:
-            return form.const
-        symbol, coefficient = form.terms[-1]
-        extreme = coefficient * (symbol.hi if coefficient > 0 else symbol.lo)
-        best = self.upper(Linear(form.const + extreme, form.terms[:-1]), fuel)
-        facts = symbol.laws + self._by_symbol.get(symbol, ()) if fuel else ()
-        if not facts:
-            return best
-        for fact in facts:
-            weight = fact.terms[-1][1]
-            if weight * coefficient < 0:
-                larger = form.times(abs(weight)).plus(fact, abs(coefficient))
-                best = min(best, self.upper(larger, fuel - 1) // abs(weight))
-        return best - (best - form.const) % gcd(*[c for _, c in form.terms])  # only these can be reached
+    def upper(self, form: Linear) -> int:
+        return form.const + self._upper(form.terms, _ELIMINATIONS)
 
     def lower(self, form: Linear) -> int:
-        return -self.upper(form.times(-1))
+        return form.const - self._upper(tuple([(symbol, -c) for symbol, c in form.terms]), _ELIMINATIONS)
 
     def bounds(self, form: Linear) -> tuple[int, int]:
         if not form.terms:
             return form.const, form.const
         return self.lower(form), self.upper(form)
 
-    def spans(self, address: Linear) -> list[Span]:
-        """Where an address may point. It stays in a region that it was derived from."""
+    def _upper(self, terms: Terms, fuel: int) -> int:
+        """An upper bound, by Fourier-Motzkin elimination from the newest symbol to the oldest."""
+        if not terms:
+            return 0
+        best = self._uppers.get((terms, fuel))
+        if best is not None:
+            return best
+        symbol, coefficient = terms[-1]
+        best = coefficient * (symbol.hi if coefficient > 0 else symbol.lo) + self._upper(terms[:-1], fuel)
+        facts = symbol.laws + self._by_symbol.get(symbol, ()) if fuel else ()
+        for fact in facts:
+            weight = fact.terms[-1][1]
+            if weight * coefficient < 0:
+                const, larger = Linear(0, terms).times(abs(weight)).plus(fact, abs(coefficient))
+                best = min(best, (const + self._upper(larger, fuel - 1)) // abs(weight))
+        if facts:
+            best -= best % gcd(*[c for _, c in terms])  # only these can be reached
+        self._uppers[terms, fuel] = best
+        return best
+
+    def spans(self, address: Linear, size: int = 1) -> list[Span]:
+        """Where `size` bytes at an address may lie. It stays in a region that it was derived from."""
+        const, terms = address
+        starts, lo, hi = self._reaches.get(terms) or self._reach(terms)
+        lo, hi = lo + const, hi + const
+        if lo < -_HALF_WORD or hi >= _HALF_WORD:  # the sum may wrap
+            return [Span(region, -FAR, FAR + size - 1) for region in {start.region for start in starts}]
+        spans = []
+        for region, start, end in starts:
+            first, last = start + lo, end + hi
+            if not (-FAR < start <= end < FAR and -FAR <= first <= last <= FAR):
+                first, last = _near(first, start), _near(last, end)
+            spans.append(Span(region, first, last + size - 1))
+        return spans
+
+    def _reach(self, terms: Terms) -> _Reach:
         pointers, offsets = [], []
-        for term in address.terms:
+        for term in terms:
             symbol = term[0]
             if symbol.spans:
                 pointers.append(term)
             elif not (isinstance(symbol, Padding) and symbol.realigns_stack):
                 offsets.append(term)
         if len(pointers) == 1 and pointers[0][1] == 1:
-            lo, hi = self.bounds(Linear(address.const, tuple(offsets)))
-            if lo >= -WORD // 2 and hi < WORD // 2:  # or else the sum may wrap
-                return [
-                    Span(region, _near(start + lo, start), _near(end + hi, end))
-                    for region, start, end in pointers[0][0].spans
-                ]
-        regions = {span.region for symbol, _ in pointers for span in symbol.spans} or {NOWHERE}
-        return [Span(region, -FAR, FAR) for region in regions]
+            reach = _Reach(pointers[0][0].spans, *self.bounds(Linear(0, tuple(offsets))))
+        else:
+            regions = {span.region for symbol, _ in pointers for span in symbol.spans} or {NOWHERE}
+            reach = _Reach(frozenset([Span(region, -FAR, FAR) for region in regions]), 0, 0)
+        if not any(isinstance(symbol, Padding) for symbol, _ in offsets):  # it may yet realign the stack
+            self._reaches[terms] = reach
+        return reach
 
     def shape(self, value: Linear) -> Shape:
         if value.is_pointer:

@@ -184,6 +184,21 @@ def test_what_is_nested_too_deeply_fails():
     assert verdict(assemble(function(f"{body}; ret"), "x86_64"), "f", "")[0] == "TOO_COMPLEX"
 
 
+@pytest.mark.parametrize(
+    ("probe", "expected"), [(-104, "clean"), (-96, "BRANCH"), (-72, "BRANCH"), (-64, "clean")]
+)
+def test_a_special_case_for_one_trip_keeps_the_strides(probe, expected):
+    """for i in 0..2: if i != 2: for j in i..1: a[i + j] = x; and then a[i + 1] = x. So a[0..3] are secret."""
+    code = f"""
+        mov [rsp + {probe}], rdx; xor eax, eax; lea r8, [rsp - 96]
+        1: cmp rax, 2; je 3f; mov rcx, rax; mov r9, r8
+        2: mov [r9], rsi; add r9, 8; inc rcx; cmp rcx, 2; jne 2b
+        3: mov [rsp + 8*rax - 88], rsi; add r8, 16; inc rax; cmp rax, 3; jne 1b
+        cmp qword ptr [rsp + {probe}], 0; jz 9f; nop; 9: ret"""
+    found, details = verdict(assemble(function(code), "x86_64"), "f", "Ssp")
+    assert found == expected, details
+
+
 def test_running_off_the_end_of_a_function_fails():
     assert verdict(assemble(function("nop") + "ret", "x86_64"), "f", "")[0] == "OUTSIDE"
 
