@@ -33,11 +33,10 @@ from .values import (
 )
 
 __all__ = [
-    "Alternative", "Buffer", "Callback",
-    "Dispatch", "Function", "Imm", "Int", "IntPtr", "Label", "Library", "Size",
-    "Value", "Vec", "VecImm", "Void", "add", "alloca", "and_", "ashr", "assume", "bitcast", "br", "bswap",
-    "call", "cast", "concat", "declassify", "doubles", "ensure", "extract", "getelementptr", "icmp", "interpret",
-    "lane", "load", "loadN", "loadVec", "loop", "lshr", "madd52hi", "madd52lo", "makeVar", "mul",
-    "mul_wide", "narrow", "or_", "putLabel", "ret", "select", "sext", "shl", "shuffle", "splat", "split",
-    "store", "storeN", "sub", "trunc", "when", "xor", "zext",
+    "Alternative", "Buffer", "Callback", "Dispatch", "Function", "Imm", "Int", "IntPtr", "Label", "Library",
+    "Size", "Value", "Vec", "VecImm", "Void", "add", "alloca", "and_", "ashr", "assume", "bitcast", "br",
+    "bswap", "call", "cast", "concat", "declassify", "doubles", "ensure", "extract", "getelementptr",
+    "icmp", "interpret", "lane", "load", "loadN", "loadVec", "loop", "lshr", "madd52hi", "madd52lo",
+    "makeVar", "mul", "mul_wide", "narrow", "or_", "putLabel", "ret", "select", "sext", "shl", "shuffle",
+    "splat", "split", "store", "storeN", "sub", "trunc", "when", "xor", "zext",
 ]  # fmt: skip

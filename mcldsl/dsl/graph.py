@@ -47,7 +47,6 @@ class Type(NamedTuple):
 
 
 VOID = Type(0)
-LEAVES = frozenset({"arg", "const", "data"})
 
 _serial = itertools.count()
 

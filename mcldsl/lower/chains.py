@@ -139,7 +139,8 @@ class Chains(Scalar):
                 shift = word.bit_length() - 1
                 low, high = self.op("shl", y, shift), self.op("lshr", y, self.bits - shift)
             else:
-                low, high = self.product(*self.from_table([word, y]))
+                a, b = self.from_table([word, y])
+                low, high = self.product(a, b)
             lows.append(low)
             highs.append(high)
         return self.add(lows, highs, len(highs))

@@ -117,11 +117,6 @@ def to_plain(field: Ring, rows: Rows) -> Rows:
     return _scaled(field, rows.copy(order="C"), None if is_narrow(field) else field._leaving)
 
 
-def to_elements(field: Ring, rows: Rows) -> Rows:
-    """The rows as C's `fp_t`, which only narrow ones are not already."""
-    return _scaled(field, rows.astype(np.uint64, order="C"), field._entering) if is_narrow(field) else rows
-
-
 def from_elements(field: Ring, limbs: Rows) -> Rows:
-    """The reverse of `to_elements`. It may overwrite its argument, which is contiguous."""
+    """Rows from C's `fp_t`, which differ only if narrow. It may overwrite its contiguous argument."""
     return _scaled(field, limbs, field._leaving).astype(word(field)) if is_narrow(field) else limbs

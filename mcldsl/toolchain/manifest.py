@@ -67,7 +67,8 @@ def read_manifests(folder: str | os.PathLike[str], name: str | None = None) -> l
     """The manifest of the library `name` in a folder, or of every library there."""
     directory = Path(folder)
     if not directory.is_dir():
-        raise InputError(f"{str(directory)!r} is not a folder")
+        hint = ": pass the folder that holds it" if directory.exists() else ""
+        raise InputError(f"{str(directory)!r} is not a folder{hint}")
     paths = {path.stem: path for path in sorted(directory.glob("*.json")) if not names.problem(path.stem)}
     found = {stem: _read(path) for stem, path in paths.items() if name in (None, stem)}
     manifests = [manifest for manifest in found.values() if manifest]
@@ -104,7 +105,11 @@ def _read(path: Path) -> Manifest | None:
             raise ValueError("it is not a manifest")
         ours = True
         if (version := data.pop("version")) != FORMAT_VERSION:
-            raise ValueError(f"its format is version {version!r:.20}; upgrade mcldsl to read it")
+            advice = "upgrade mcldsl to read it" if isinstance(version, int) else "that is no number"
+            raise ValueError(f"its format is version {version!r:.20}; {advice}")
+        keys = {field.name for field in fields(Manifest)}
+        if odd := keys ^ data.keys():
+            raise ValueError(f"it {'lacks' if min(odd) in keys else 'has the unknown key'} {min(odd)!r:.40}")
         manifest = Manifest(**{**data, "interface": Interface.from_json(data["interface"])})
         check_types(manifest, Manifest, "content")
         if fault := next(faults(manifest.interface), None):

@@ -1,4 +1,4 @@
-"""Random programs give the same integers in Python, in the interpreter and on every path, and leak nothing."""
+"""Random programs agree with Python in the interpreter and on every path, and leak nothing."""
 
 import functools
 import random

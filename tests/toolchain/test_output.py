@@ -165,6 +165,7 @@ UNLOADABLE = {
     "cannot read .*libfp.a": lambda path: (path / "libfp.a").unlink(),
     "has no manifest": lambda path: (path / "fp.json").unlink(),
     "cannot read the manifest": lambda path: (path / "fp.json").write_text("{"),
+    "has the unknown key 'extra'": lambda path: rewrite_manifest(path, extra=1),
     "version 2; upgrade": lambda path: rewrite_manifest(path, version=2),
     "it is for riscv64": lambda path: mcldsl.write(small(), path, target="riscv64"),
     "it is for .*-apple-macos": lambda path: mcldsl.write(small(), path, target=f"{HOST}-apple-macos"),
