@@ -47,6 +47,9 @@ def write_all(
     audit: bool = True,
 ) -> list[Built]:
     """Compile and audit every library, and only then write them all."""
+    libraries = list(libraries)
+    if not all(isinstance(library, Library) for library in libraries):
+        raise TypeError("write takes a dsl.Library; what F.library gives has its own .write")
     built = [
         _audited(build(library, target=target, cpu=cpu, llc=llc, command=_command(library)), audit)
         for library in libraries

@@ -104,6 +104,11 @@ def test_bad_input(tmp_path, folder, capsys):
         assert capsys.readouterr().err.count("\n") == 1
 
 
+def test_write_takes_only_a_library(tmp_path):
+    with pytest.raises(TypeError, match="write takes a dsl"):
+        mcldsl.write(api.field_code(7, ops="add"), tmp_path)
+
+
 def test_what_cannot_be_run_is_not_run(tmp_path, monkeypatch):
     generated(tmp_path, "2^61-1", "add,inv", target=next(t for t in TARGETS if t != host_architecture()))
     monkeypatch.setenv("PATH", "")
