@@ -131,8 +131,7 @@ class _Product:
                 t = r.scaled(r.sub(c, b), self._cube_root)
                 values = [r.sum([a, b, c]), r.add(r.sub(a, b), t), r.sub(r.sub(a, c), t)]
             else:
-                a, b = r.summable(a, b)
-                values = [a + b, a - b]
+                values = list(r.sum_and_difference(a, b))
             for j, value in enumerate(values):
                 target.store(value, at + j * block)
 
@@ -153,8 +152,8 @@ class _Product:
             for layer in each.layers:
                 values = exchange(values, layer.slot, layer.picks)
                 for low, high, key in layer.pairs:
-                    a, t = r.summable(values[low], r.times(values[high], root(key)))
-                    values[low], values[high] = a + t, a - t
+                    twisted = r.times(values[high], root(key))
+                    values[low], values[high] = r.sum_and_difference(values[low], twisted)
             for value, at in zip(values, each.offsets, strict=True):
                 new.store(value, at)
 
@@ -173,8 +172,8 @@ class _Product:
                 values = [old.load(self.lanes, at) for at in each.offsets]
             for layer in reversed(each.layers):
                 for low, high, key in layer.pairs:
-                    x, y = r.summable(values[low], values[high])
-                    values[low], values[high] = x + y, r.times(x - y, root(key))
+                    values[low], difference = r.sum_and_difference(values[low], values[high])
+                    values[high] = r.times(difference, root(key))
                 values = exchange(values, layer.slot, undoing(layer.picks))
             # The next pass knows only the greatest range. Few values come near it, so reduce those now.
             for value, at in zip(values, each.offsets, strict=True):

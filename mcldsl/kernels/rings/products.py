@@ -62,7 +62,7 @@ def product(
     task = Task(ring.q, ring.n, small and operator.index(small), reduction.short_tail(ring))
 
     def body(unit: Unit, z: Value, a: Value, b: Value) -> None:
-        # Without a vector unit doubles gain nothing, and a 32-bit CPU calls a library to convert them.
+        # Without a vector unit doubles gain nothing, and each floor takes two conversions.
         plan = chosen if unit.width or asked else "ntt"
         if task.tail:
             assembly.multiply(task, _method(plan, task), unit, z, a, b)

@@ -77,19 +77,17 @@ class Residues:
         """A smaller residue, if x may be greater than `above`."""
         return self.scaled(x, 1) if magnitude(x) > above else x
 
-    def summable(self, x: Value, y: Value) -> tuple[Value, Value]:
-        """Residues of x and y whose sum and difference fit a word."""
-        while magnitude(x) + magnitude(y) > self.most:
-            x, y = (self.reduced(x), y) if magnitude(x) >= magnitude(y) else (x, self.reduced(y))
-        return x, y
-
     def add(self, x: Value, y: Value) -> Value:
-        x, y = self.summable(x, y)
-        return x + y
+        x, y = self._summable(x, y)
+        return self._unwrapped(x + y)
 
     def sub(self, x: Value, y: Value) -> Value:
-        x, y = self.summable(x, y)
-        return x - y
+        x, y = self._summable(x, y)
+        return self._unwrapped(x - y)
+
+    def sum_and_difference(self, x: Value, y: Value) -> tuple[Value, Value]:
+        x, y = self._summable(x, y)
+        return self._unwrapped(x + y), self._unwrapped(x - y)
 
     def sum(self, values: Iterable[Value]) -> Value:
         return functools.reduce(self.add, values)
@@ -111,6 +109,15 @@ class Residues:
         while magnitude(x) > 3 * self.p // 2:
             x = self.reduced(x)
         return _corrected(x, self.p)
+
+    def _summable(self, x: Value, y: Value) -> tuple[Value, Value]:
+        while magnitude(x) + magnitude(y) > self.most:
+            x, y = (self.reduced(x), y) if magnitude(x) >= magnitude(y) else (x, self.reduced(y))
+        return x, y
+
+    def _unwrapped(self, x: Value) -> Value:
+        """Hardly any operand comes near the ranges' ends, so no test would see a missing reduction."""
+        return ensure(x, self.most + 1, at_least=-self.most)
 
     @functools.cached_property
     def _inverse(self) -> int:

@@ -9,8 +9,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from mcldsl.dsl import Library
-from mcldsl.errors import InputError
+from mcldsl.errors import InputError, TraceError
 from mcldsl.kernels.rings import PLANS, Quotient, product, ring_library
+from mcldsl.kernels.rings.floating import Lazy
+from mcldsl.kernels.rings.residues import Residues
 from mcldsl.kernels.rings.vectors import UNITS
 from mcldsl.toolchain.cpus import host_features
 from mcldsl.verify.gate import require_clean
@@ -169,7 +171,18 @@ def test_every_ring_on_every_path(each, path):
     check_compiled(path, each)
 
 
-def test_the_default_plan_needs_no_outside_symbol_on_a_32_bit_target():
+@pytest.mark.parametrize(
+    ("arithmetic", "placement", "each"),
+    [(Residues, "_summable", case(12289, NEGACYCLIC)), (Lazy, "reduced", case(8380417, NEGACYCLIC, "toom6"))],
+)
+def test_the_ranges_refuse_a_missing_reduction(monkeypatch, arithmetic, placement, each):
+    monkeypatch.setattr(arithmetic, placement, lambda self, *values: values if values[1:] else values[0])
+    monkeypatch.setattr(Lazy, "_fitted", lambda self, x, y, bound: (x, y))
+    with pytest.raises(TraceError):
+        AVX2.build(library_of(each))
+
+
+def test_a_product_needs_no_outside_symbol_on_a_32_bit_target():
     built = paths.Path("armv7", "armv7-unknown-linux-gnueabihf").build(
         library_of(case(2**32 - 5, {9: 1, 0: 1}))
     )
