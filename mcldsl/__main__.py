@@ -1,7 +1,5 @@
 """`python -m mcldsl` is the command line."""
 
-import sys
+from .cli import start
 
-from .cli import main
-
-sys.exit(main())
+start()

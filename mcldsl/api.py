@@ -31,7 +31,7 @@ def field_code(
     """
     layout = Layout.of(parse_modulus(modulus, allow_composite=allow_composite), form, nonresidue)
     for derived in (name, f"{name}_t", f"{name}_add"):
-        if reason := names.problem(derived):
+        if reason := names.library_problem(derived):
             raise InputError(f"the name {name!r:.80} cannot be used: {derived!r:.80} {reason}")
     operations = ops.replace(",", " ").split() if isinstance(ops, str) else ops
     return field_library(layout, name, operations, None if tuning is None else read_choices(tuning, layout))
@@ -50,6 +50,11 @@ def write_all(
     libraries = list(libraries)
     if not all(isinstance(library, Library) for library in libraries):
         raise TypeError("write takes a dsl.Library; what F.library gives has its own .write")
+    libraries = list(libraries)
+    for library in libraries:
+        if not isinstance(library, Library):
+            own = ": call its own .write(folder)" if hasattr(library, "write") else ""
+            raise TypeError(f"expected a mcldsl.dsl.Library, not {type(library).__name__}{own}")
     built = [
         _audited(build(library, target=target, cpu=cpu, llc=llc, command=_command(library)), audit)
         for library in libraries

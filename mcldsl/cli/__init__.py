@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
 import pkgutil
@@ -47,6 +48,12 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         tips = [tip for name, tip in advice.items() if hasattr(args, name)]
         args.parser.error("; ".join([f"unexpected argument {' '.join(extra)!r:.60}", *tips]))
     return args
+
+
+def start() -> NoReturn:
+    """The program. Graphs and proofs are millions of lasting objects, so it collects garbage less often."""
+    gc.set_threshold(100_000, 20, 50)
+    sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
