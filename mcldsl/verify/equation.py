@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..dsl.callback import signature_of
 from ..dsl.graph import Routine
 from ..errors import InputError
 from .specs import Argument, Lengths, Shape, Slot, Spec, overlaps_of
@@ -17,7 +18,8 @@ class Equation:
     """`Function(..., contract=Equation(...))` says that the first argument receives `model(*operands)`.
 
     `model` may add, subtract and multiply. A pointer leads to one integer: of its declared `count` of
-    elements, or else of `limbs`. The output may be the same object as any operand.
+    elements if that is a number, or else of `limbs`. The output may be the same object as any operand, or as
+    several of one size.
 
     Without a `modulus`, the equation is exact. With one, which is an odd integer or the name of the argument
     that holds one, operands behind pointers are below it, and the output is model / 2^`shift`, fully reduced.
@@ -64,6 +66,8 @@ class Equation:
             raise _refusal(
                 routine, "shift needs a modulus, and negated_inverse needs one that is an argument"
             )
+        if inverse is not None and inverse == modulus:
+            raise _refusal(routine, "negated_inverse and modulus must be different arguments")
         arguments = [self._argument(routine, i, plain=i == modulus) for i in range(len(routine.params))]
         sizes = [argument.shape.bits for argument in arguments if argument.shape.slots[0].shift is not None]
         if sizes and min(sizes) < (arguments[modulus].shape.bits if modulus else (p or 0).bit_length()):
@@ -79,10 +83,14 @@ class Equation:
 
     def _argument(self, routine: Routine, i: int, plain: bool) -> Argument:
         name, param = routine.param_names[i], routine.params[i]
+        if param.lanes > 1 or param.type.double or signature_of(param):
+            raise _refusal(routine, f"{name} must be an integer or point to integers")
         if not param.type.pointer:
             return Argument(name, Shape((Slot(0, param.bit),)), pointer=False)
         limbs = self.limbs if i or self.output_limbs is None else self.output_limbs
         count = param.attr.count if isinstance(param.attr.count, int) else limbs
+        if isinstance(param.attr.count, int) and not param.attr.ctype and param.bit not in (8, 16, 32, 64):
+            raise _refusal(routine, f"the header counts {name} in smaller words: give limbs, and no count")
         if count is None:
             raise _refusal(routine, f"the size of {name} is unknown: give limbs, or declare it with a count")
         shift = None if self.modulus is None or plain else 0 if i else -self.shift

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...dsl.graph import Routine, walk
+from ...errors import InputError
 from ..kinds import length_names, must_be_proved, spec_of, transform_lengths
 from ..specs import NoSpec, Overlap, Spec
 from .atoms import Unproved
@@ -40,6 +41,10 @@ class Prover:
         found = {} if routine.alternatives else {"": routine}
         for alternative in routine.alternatives:
             if alternative.needs <= self.possible:
+                if alternative.label in found:  # one's proof would be reported for the other
+                    raise InputError(
+                        f"{routine.name} has two alternatives called {alternative.label}: rename one"
+                    )
                 found[alternative.label] = routine.traced(alternative)
             if alternative.needs <= self.fixed:
                 break

@@ -6,16 +6,19 @@ import pytest
 
 from mcldsl.dsl import (
     Alternative,
+    Callback,
     Dispatch,
     Function,
     Imm,
     Int,
     IntPtr,
     Size,
+    Vec,
     Void,
     alloca,
     assume,
     call,
+    doubles,
     getelementptr,
     load,
     loadN,
@@ -205,6 +208,16 @@ def test_every_alternative_of_a_callee_that_the_target_can_run_counts():
     assert not proof_of(body, FIRST, prover=Prover(optional={"adx"})).proved
 
 
+def test_an_alternative_cannot_hide_behind_another_of_its_name():
+    alternatives = [
+        Alternative("copy", lambda z, x: storeN(loadN(x, 2) + 1, z), frozenset({"adx"})),
+        Alternative("copy", lambda z, x: storeN(loadN(x, 2), z)),
+    ]
+    g = Dispatch("g", Void, IntPtr(64), IntPtr(64), alternatives=alternatives, private=True)
+    with pytest.raises(InputError, match="g has two alternatives called copy"):
+        proof_of(lambda z, x, y: call(g, z, x), FIRST, prover=Prover(optional={"adx"}))
+
+
 def calling(kernel, prepare):
     def body(z, x, y):
         args = [IntPtr(64) for _ in range(3)]
@@ -233,9 +246,27 @@ def test_a_callee_s_contract_needs_its_proof_and_its_precondition():
         (Equation(operator.add, 2, 10), "must be odd"),
         (Equation(operator.add, 1, 2**64 + 1), "does not fit"),
         (Equation(operator.add, 2, shift=64), "shift needs a modulus"),
+        (Equation(lambda x: x, 2, "y", negated_inverse="y"), "must be different arguments"),
         (Equation(operator.neg, 2), "the model must take x, y"),
     ],
 )
 def test_an_equation_that_does_not_fit(equation, cause):
     with pytest.raises(InputError, match=cause):
         proof_of(copying(1), equation)
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        (Vec(4, 64), "must be an integer or point to integers"),
+        (doubles.Pointer(), "must be an integer or point to integers"),
+        (Callback("fill", IntPtr(64, name="out", count=1)), "must be an integer or point to integers"),
+        (IntPtr(128, count=2), "counts .* in smaller words"),
+    ],
+)
+def test_an_argument_that_an_equation_would_misread(argument, cause):
+    z = IntPtr(64)
+    with Function("f", Void, z, argument, private=True, contract=Equation(lambda _: 0, limbs=1)) as f:
+        store(0, z)
+    with pytest.raises(InputError, match=cause):
+        Prover().prove(f, f)
