@@ -31,7 +31,7 @@ def field_code(
     """
     layout = Layout.of(parse_modulus(modulus, allow_composite=allow_composite), form, nonresidue)
     for derived in (name, f"{name}_t", f"{name}_add"):
-        if reason := names.library_problem(derived):
+        if reason := names.problem(derived):
             raise InputError(f"the name {name!r:.80} cannot be used: {derived!r:.80} {reason}")
     operations = ops.replace(",", " ").split() if isinstance(ops, str) else ops
     return field_library(layout, name, operations, None if tuning is None else read_choices(tuning, layout))

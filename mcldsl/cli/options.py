@@ -61,9 +61,10 @@ def write_output(libraries: Sequence[Library], args: argparse.Namespace) -> None
     for built in written:
         manifest = built.manifest
         archive = str(Path(args.output) / manifest.archive).encode(errors="replace").decode()
-        functions = len(manifest.interface.functions)
+        count = len(manifest.interface.functions)
+        functions = f"{count} function{'s' * (count != 1)}"
         audit = _AUDITS[manifest.facts["audit"]]
-        print(f"wrote {archive} and {manifest.name}.h: {functions} functions for {manifest.triple}, {audit}")
+        print(f"wrote {archive} and {manifest.name}.h: {functions} for {manifest.triple}, {audit}")
         if manifest.architecture == "x86_64" and not built.machine.assembles:
             print(
                 "mcldsl: note: on this host the built-in LLVM cannot assemble x86-64, so the library has "

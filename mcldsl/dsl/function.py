@@ -106,7 +106,9 @@ class Function(_Signature):
         if self.inline and not straight:
             raise error(f"{self.name} has a loop or a label, so it cannot be inlined")
         if self.inline is None:
-            self.inline = self.private and straight and len(self.body) <= _INLINED_NODES
+            # A contract is checked only where its function stays a function.
+            short = straight and len(self.body) <= _INLINED_NODES
+            self.inline = self.private and short and self.contract is None
         self.finished = True
         self._publish()
 

@@ -270,3 +270,11 @@ def test_an_argument_that_an_equation_would_misread(argument, cause):
         store(0, z)
     with pytest.raises(InputError, match=cause):
         Prover().prove(f, f)
+
+
+def test_a_short_private_function_with_a_contract_is_called_and_so_checked():
+    z, x, y = (IntPtr(64) for _ in range(3))
+    with Function("wrong", Void, z, x, y, private=True, contract=Equation(operator.add, 1, 7)) as wrong:
+        store(load(x), z)
+    proof = proof_of(lambda *args: call(wrong, *args), Equation(operator.add, 1, 7))
+    assert "it calls wrong, which is not proved" in proof.detail
