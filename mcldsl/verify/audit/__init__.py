@@ -53,14 +53,14 @@ def _collector_paused() -> Iterator[None]:
 
 def _audit(image: Image, entries: Sequence[Entry]) -> Report:
     machine: Machine = import_module(f"{__name__}.{_MODULES[image.architecture]}").MACHINE
-    program, analysis = Program(machine), Analysis(machine)
+    program, hasty, careful = Program(machine), Analysis(machine, hasty=True), Analysis(machine)
     reports = []
     for entry in entries:
         first = program.entry(image.function(entry.symbol))
         blocks = reachable(first)
         findings = {block.finding(fault) for block in blocks if (fault := _fault(block, entry))}
-        if not entry.vartime:
-            findings |= analysis.findings(first, entry.params)
+        if not entry.vartime and hasty.findings(first, entry.params):
+            findings |= careful.findings(first, entry.params)
         functions = tuple(dict.fromkeys(block.function.name for block in blocks))
         ordered = sorted(findings, key=lambda found: (found.function, found.offset, found.reason.name))
         reports.append(EntryReport(entry, functions, tuple(ordered)))

@@ -8,7 +8,7 @@ from mcldsl.verify.audit.arithmetic import Arithmetic
 from mcldsl.verify.audit.callbacks import call_back
 from mcldsl.verify.audit.calls import Call, Context, Summary
 from mcldsl.verify.audit.graph import Loop, Usages, schedule
-from mcldsl.verify.audit.loops import settle
+from mcldsl.verify.audit.loops import Strides, settle
 from mcldsl.verify.audit.memory import Memory
 from mcldsl.verify.audit.program import Block
 from mcldsl.verify.audit.report import Finding, Param, Reason
@@ -27,14 +27,26 @@ class _GiveUpError(Exception):
 
 
 class Analysis:
-    """What the analyses of a program's functions share."""
+    """What the analyses of a program's functions share.
 
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+    A `hasty` one reuses more of its earlier work. That is as sound, but may raise a false alarm.
+    """
+
+    def __init__(self, machine: Machine, hasty: bool = False) -> None:
+        self.machine, self.hasty = machine, hasty
         self.usages = Usages(machine)
         self.active: list[Block] = []
         self._schedules: dict[Block, list[Block | Loop]] = {}
-        self._summaries: dict[tuple[Block, Context], Summary] = {}
+        self._summaries: dict[Block, dict[Context, Summary]] = {}
+        self._habits: dict[Block, Strides] = {}
+
+    def habits(self, loop: Loop) -> Strides:
+        return self._habits.setdefault(loop.head, {}) if self.hasty else {}
+
+    def stack_bytes(self, entry: Block) -> int:
+        """How much of its stack arguments a function is expected to read."""
+        known = self._summaries.get(entry)
+        return next(reversed(known.values())).stack_bytes if known and self.hasty else 0
 
     def findings(self, entry: Block, params: Sequence[Param]) -> set[Finding]:
         """Entries call each other, so a summary that they can share is tried first.
@@ -49,9 +61,11 @@ class Analysis:
         return self._run(entry, context, exported=True).findings
 
     def summary(self, entry: Block, context: Context) -> Summary:
-        if (entry, context) not in self._summaries:
-            self._summaries[entry, context] = self._run(entry, context, exported=False)
-        return self._summaries[entry, context]
+        known = self._summaries.setdefault(entry, {})
+        if context not in known:
+            clean = (known[wider] for wider in known if not known[wider].findings and wider.covers(context))
+            known[context] = (self.hasty and next(clean, None)) or self._run(entry, context, exported=False)
+        return known[context]
 
     def _run(self, entry: Block, context: Context, exported: bool) -> Summary:
         if entry not in self._schedules:
@@ -189,7 +203,9 @@ class Run:
                 self._send(entries, loop.head, head)
             head = entries.pop(loop.head, None)
         if head is not None:
-            settle(head, loop.members, trip)
+            if self._analysis.hasty:
+                head.known &= self._analysis.usages.live(loop.head)
+            settle(head, loop.members, trip, self._analysis.habits(loop))
         for block, state in (*entries.items(), *exits.items()):
             self._send(pending, block, state)
 
@@ -225,7 +241,7 @@ class Run:
     def execute(self, block: Block, state: State) -> None:
         """Runs the steps of a block on the state."""
         self._block = block
-        flow, memory = self._arithmetic.flow, self._memory
+        flow, load, store = self._arithmetic.flow, self._memory.load, self._memory.store
         for index, step in enumerate(block.steps):
             if isinstance(step, Flow):
                 secret = state.secret
@@ -234,15 +250,16 @@ class Run:
                     for reads, writes in step.narrower:
                         if not secret & reads:
                             state.secret &= ~writes
-                    state.known &= ~step.writes
+                    if state.known & step.writes:
+                        state.known &= ~step.writes
                 else:
                     flow(state, step)
                 continue
             self._step = index
             if isinstance(step, Load):
-                memory.load(state, step)
+                load(state, step)
             elif isinstance(step, Store):
-                memory.store(state, step)
+                store(state, step)
             elif state.secret & step.cells:
                 self._report(step.reason)
         self._step = None
@@ -278,7 +295,9 @@ class Run:
             self._report(Reason.RECURSION if callee in analysis.active else Reason.TOO_COMPLEX)
             return None
         call = Call(self._machine, self._memory, state, analysis.usages.of(callee), stack)
-        summary = call.choose_summary(lambda context: analysis.summary(callee, context))
+        summary = call.choose_summary(
+            lambda context: analysis.summary(callee, context), analysis.stack_bytes(callee), analysis.hasty
+        )
         self._summary.findings |= summary.findings
         call.apply(summary)
         return state if summary.returns else None

@@ -24,6 +24,20 @@ class Context(NamedTuple):
     pointers: frozenset[tuple[Location, bool]]
     callbacks: frozenset[tuple[Location, tuple[Argument, ...]]] = frozenset()  # only a caller in C gives any
 
+    def covers(self, other: Context) -> bool:
+        """Whether this is true of every call that the other is true of."""
+        shapes = dict(other.numbers)
+        return (
+            (self.stack_bytes, self.secret_stack) == (other.stack_bytes, other.secret_stack)
+            and not other.secret & ~self.secret
+            and self.pointers <= other.pointers
+            and self.callbacks <= other.callbacks
+            and all(
+                at in shapes and shape.lo <= shapes[at].lo <= shapes[at].hi <= shape.hi
+                for at, shape in self.numbers
+            )
+        )
+
 
 @dataclass
 class Summary:
@@ -54,14 +68,16 @@ class Call:
         self._arguments: dict[Location, Linear] = {}
         self._pointees: dict[Location, list[Span]] = {}
 
-    def choose_summary(self, summarise: Callable[[Context], Summary]) -> Summary:
-        """The summary for a context that is true of this call.
+    def choose_summary(
+        self, summarise: Callable[[Context], Summary], stack_bytes: int, hasty: bool
+    ) -> Summary:
+        """The summary for a context that is true of this call, with at least these stack arguments.
 
         Which stack arguments and which data a callee reads shows only in a summary. So the first one takes
         for secret whatever is in the frame, and later ones take for public what the last read and found so.
+        In haste, only public parameters are passed on as public, unless the callee fails without more.
         """
-        stack_bytes = 0
-        assumed: set[Location] = set()
+        assumed = self._public_parameters() if hasty else set()
         rejected: set[Location] = set()
         while True:
             summary = summarise(self._context(stack_bytes, assumed))
@@ -69,6 +85,8 @@ class Call:
             stored = _translated(summary.secret_writes, regions)
             wanted = set(assumed)
             for location, region in summary.parameters.items():
+                if hasty and not summary.findings and location not in assumed:
+                    continue
                 if isinstance(region, Region) and region in summary.reads and location not in rejected:
                     read = _translated({region: summary.reads[region]}, regions)
                     if any(self._memory.holds_secret(self._state, span) for span in read) or (
@@ -96,6 +114,16 @@ class Call:
         for whole, result in summary.results.items():
             if whole & changed == whole:
                 state.put(whole, _instantiated(result, actual, regions))
+
+    def _public_parameters(self) -> set[Location]:
+        """The registers that point into data that is public as a whole, but not constant."""
+        state = self._state
+        return {
+            whole
+            for whole, value in state.values.items()
+            if whole & self._usage.inputs & state.known
+            and any(isinstance(base, Region) and base.public and base.data is None for base, _ in value.terms)
+        }
 
     def _context(self, stack_bytes: int, public: set[Location]) -> Context:
         state, inputs = self._state, self._usage.inputs

@@ -84,6 +84,11 @@ class Usages:
         self._saved = cells_of(*machine.saved, machine.link, machine.stack_pointer)
         self._of_functions: dict[Block, Usage] = {}
         self._of_blocks: dict[Block, tuple[int, int, int]] = {}
+        self._live: dict[Block, int] = {}
+
+    def live(self, block: Block) -> int:
+        """The cells that may matter from this block on, once the usage of its function is known."""
+        return self._live[block] | self._saved
 
     def of(self, entry: Block) -> Usage:
         if entry not in self._of_functions:
@@ -114,6 +119,8 @@ class Usages:
                 before = reads | after & ~replaced
                 changed |= before != live[block]
                 live[block] = before
+        for block, cells in live.items():
+            self._live[block] = self._live.get(block, 0) | cells
         return Usage(live[entry] & ~self._saved & ~self._machine.flags, writes)
 
     def _block(self, block: Block) -> tuple[int, int, int]:

@@ -34,18 +34,33 @@ class _Varying(NamedTuple):
     growths: int
 
 
+Strides = dict[Location, int]
+
 _PATIENCE = 2  # growths of a shape before it is widened
 
 
-def settle(entry: State, blocks: Container[object], trip: Callable[[State], State | None]) -> None:
-    """Calls `trip`, which runs the body and gives the state at the back edge, last with a sound state."""
-    back = trip(entry.copy())
+def settle(
+    entry: State, blocks: Container[object], trip: Callable[[State], State | None], habits: Strides
+) -> None:
+    """Calls `trip`, which runs the body and gives the state at the back edge, last with a sound state.
+
+    `habits` keeps the strides that the loop seemed to have. If it has them again, that saves a trip.
+    """
+    first = Counter(0, blocks)  # shows how the first trip depends on the counter
+    head, tried = entry.copy(), {}
+    for location, stride in habits.items():
+        if (start := entry.get(location)) is not None:
+            head.put(location, start.plus(first.value, stride))
+            tried[location] = stride
+    back = trip(head)
     if back is None:
         return
     guess = _Guess(entry, back, Counter(FAR, blocks))
-    if guess.has_strides:
-        first = Counter(0, blocks)  # the first trip again, to see how it depends on the counter
-        back = trip(guess.state(first))
+    habits.clear()
+    habits.update({location: stride for location, stride in guess.strides.items() if stride})
+    if habits or tried:
+        if any(stride != tried.get(location, 0) for location, stride in guess.strides.items()):
+            back = trip(guess.state(first))
         if back is not None:
             guess.refine(first, back)
     while (back := trip(guess.state(guess.counter))) is not None and guess.weaken(back):
@@ -62,22 +77,18 @@ class _Guess:
         self._heads: dict[Location, Symbol] = {}  # what stood for each of those in the last trip
         self._limits: list[Linear] = []
         self.counter = counter
-        self._strides: dict[Location, int] = {}
+        self.strides: Strides = {}
         for location, start in self._starts.items():
             stride = _distance(back, back.facts, location, start)
             if stride is not None and abs(stride) < FAR:
-                self._strides[location] = stride
+                self.strides[location] = stride
             else:
                 self._vary(location, back)
-
-    @property
-    def has_strides(self) -> bool:
-        return any(self._strides.values())
 
     def state(self, counter: Counter) -> State:
         head = self._secrets.copy()
         trips = counter.value
-        for location, stride in self._strides.items():
+        for location, stride in self.strides.items():
             head.put(location, self._starts[location].plus(trips, stride))
         for location, varying in self._varying.items():
             self._heads[location] = Symbol(varying.shape)
@@ -123,11 +134,11 @@ class _Guess:
         with back.facts.supposing(counter, FAR) as facts:
             wrong = [
                 location
-                for location, stride in self._strides.items()
+                for location, stride in self.strides.items()
                 if _distance(back, facts, location, self._starts[location].plus(trips, stride)) != stride
             ]
         for location in wrong:
-            del self._strides[location]
+            del self.strides[location]
             self._vary(location, back)
         return bool(wrong)
 

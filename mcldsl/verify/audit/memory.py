@@ -50,7 +50,7 @@ class Memory:
             state.secret &= ~step.cells
             state.known &= ~step.cells
         else:
-            value = _constant(place, address, step) if len(step.lanes) == 1 and step.width <= 8 else None
+            value = _constant(place, address.shifted(step.address.offset), step)
             for lane in step.lanes:
                 self._set_public(state, lane, value, step)
         if step.zeroes:
@@ -113,12 +113,13 @@ class Memory:
         if value.terms == _IN_FRAME and value.const >= -MAX_FRAME:
             return value.const, value.const
         if value is not self._stack_pointer or state.facts is not self._stack_facts:
-            (region, lo, hi), *others = _spans(state, value, 1)
+            (region, lo, hi), *others = state.facts.spans(value)
             self._stack = (lo, hi) if region is FRAME and not others and lo >= -MAX_FRAME else None
             self._stack_pointer, self._stack_facts = value, state.facts
         return self._stack
 
     def _resolve(self, state: State, address: Address) -> Linear | None:
+        """A public address, but for its offset."""
         if state.secret & address.cells:
             self._report(Reason.ADDRESS)
             return None
@@ -126,26 +127,18 @@ class Memory:
         if address.index is not None:
             index = self._arithmetic.evaluate(state, address.index)
             value = index if value is ZERO else value.plus(index)
-        return value.shifted(address.offset) if address.offset else value
+        return value
 
     def _locate(self, state: State, address: Linear, step: Load | Store) -> int | list[Span]:
         """Where in the frame an access starts, if it can start nowhere else; or all that it may touch."""
-        size = step.size
+        const, terms = address
+        const += step.address.offset
+        reach, size = state.facts.reach(terms), step.size
         if step.count is not None:
             size *= max(state.facts.upper(self._arithmetic.wrap(state.facts, state.read(step.count), 64)), 1)
-            return _spans(state, address, size)
-        if address.terms == _IN_FRAME and -MAX_FRAME <= address.const <= MAX_ARGUMENT_BYTES:
-            return address.const
-        spans = _spans(state, address, size)
-        region, lo, hi = spans[0]
-        if (
-            region is FRAME
-            and hi - lo + 1 == size
-            and len(spans) == 1
-            and -MAX_FRAME <= lo <= MAX_ARGUMENT_BYTES
-        ):
-            return lo
-        return spans
+        elif reach.in_frame is not None and -MAX_FRAME <= reach.in_frame + const <= MAX_ARGUMENT_BYTES:
+            return reach.in_frame + const
+        return reach.spans(const, size)
 
     def _clamped(self, state: State, span: Span) -> Span:
         """The part of a span that can lie in one object: in the live frame, or in the stack arguments."""
@@ -250,15 +243,6 @@ class Memory:
             state.put(Slot(offset, width), exact)
 
 
-def _spans(state: State, address: Linear, size: int) -> list[Span]:
-    const, terms = address
-    if len(terms) == 1:
-        symbol, coefficient = terms[0]
-        if coefficient == 1 and isinstance(symbol, Region):
-            return [Span(symbol, const, const + size - 1)]
-    return state.facts.spans(address, size)
-
-
 def _object_bytes(state: State, lo: int, hi: int) -> int:
     """The bytes from lo to hi, but for saved registers, which are part of no object."""
     return state.bytes_mask(lo, hi - lo + 1) & ~state.saved_bytes
@@ -276,7 +260,7 @@ def _extend(extents: Extents, span: Span) -> None:
 def _constant(spans: list[Span], address: Linear, step: Load) -> Linear | None:
     """What a load of one word gives, if it reads constant data."""
     (region, lo, hi), *others = spans
-    if others or step.count is not None:
+    if others or step.count is not None or len(step.lanes) > 1 or step.width > 8:
         return None
     if region.word is not None and (lo, hi) == (0, 7):
         return region.word

@@ -73,6 +73,7 @@ class Program:
         self.instructions = 0
         self._decoder = capstone.Cs(*machine.capstone)
         self._effects: dict[tuple[str, str], _Effect] = {}
+        self._linked_effects: dict[tuple[str, str, Linear], _Effect] = {}
         self._blocks: dict[FunctionSymbol, dict[int, Block]] = {}
         self._unlinked: list[tuple[Block, Place | None]] = []
         self._got: dict[Place, Region] = {}
@@ -136,6 +137,11 @@ class Program:
         except UnknownInstructionError:
             return Reason.UNKNOWN
 
+    def _patched(self, instruction: Instruction, linked: Linear) -> _Effect:
+        key = *instruction[2:], linked
+        effect = self._linked_effects.get(key)
+        return effect or self._linked_effects.setdefault(key, self._translate(instruction, linked))
+
     def _relocate(
         self, function: FunctionSymbol, instructions: list[Instruction], effects: list[_Effect]
     ) -> dict[int, Place | None]:
@@ -157,7 +163,7 @@ class Program:
                     places[patched] = None if through_got else place
                     value = self._linked_value(place, link, through_got)
                     effects[patched] = (
-                        Reason.OUTSIDE if value is None else self._translate(instructions[patched], value)
+                        Reason.OUTSIDE if value is None else self._patched(instructions[patched], value)
                     )
         return places
 

@@ -217,12 +217,28 @@ def fresh(shape: Shape = ANYTHING) -> Linear:
     return Linear(signed(shape.lo)) if shape.lo == shape.hi else Symbol(shape).value
 
 
-class _Reach(NamedTuple):
-    """An address lies from lo to hi bytes after a place in one of `starts`."""
+class Reach(NamedTuple):
+    """The terms of an address lead from lo to hi bytes past a place in one of `starts`.
+
+    `in_frame` is that offset in the frame, if they can lead nowhere else.
+    """
 
     starts: frozenset[Span]
     lo: int
     hi: int
+    in_frame: int | None = None
+
+    def spans(self, const: int, size: int) -> list[Span]:
+        starts, lo, hi = self.starts, self.lo + const, self.hi + const
+        if lo < -_HALF_WORD or hi >= _HALF_WORD:  # the sum may wrap
+            return [Span(region, -FAR, FAR + size - 1) for region in {start.region for start in starts}]
+        spans = []
+        for region, start, end in starts:
+            first, last = start + lo, end + hi
+            if not (-FAR < start <= end < FAR and -FAR <= first <= last <= FAR):
+                first, last = _near(first, start), _near(last, end)
+            spans.append(Span(region, first, last + size - 1))
+        return spans
 
 
 class Facts:
@@ -236,7 +252,7 @@ class Facts:
     def __init__(self, by_symbol: dict[Symbol, tuple[Linear, ...]] | None = None) -> None:
         self._by_symbol = by_symbol or {}
         self._uppers: dict[tuple[Terms, int], int] = {}
-        self._reaches: dict[Terms, _Reach] = {}
+        self._reaches: dict[Terms, Reach] = {}
 
     @contextmanager
     def supposing(self, symbol: Symbol, hi: int) -> Iterator[Facts]:
@@ -300,22 +316,14 @@ class Facts:
         self._uppers[terms, fuel] = best
         return best
 
-    def spans(self, address: Linear, size: int = 1) -> list[Span]:
-        """Where `size` bytes at an address may lie. It stays in a region that it was derived from."""
-        const, terms = address
-        starts, lo, hi = self._reaches.get(terms) or self._reach(terms)
-        lo, hi = lo + const, hi + const
-        if lo < -_HALF_WORD or hi >= _HALF_WORD:  # the sum may wrap
-            return [Span(region, -FAR, FAR + size - 1) for region in {start.region for start in starts}]
-        spans = []
-        for region, start, end in starts:
-            first, last = start + lo, end + hi
-            if not (-FAR < start <= end < FAR and -FAR <= first <= last <= FAR):
-                first, last = _near(first, start), _near(last, end)
-            spans.append(Span(region, first, last + size - 1))
-        return spans
+    def spans(self, address: Linear) -> list[Span]:
+        """Where an address may point. It stays in a region that it was derived from."""
+        return self.reach(address.terms).spans(address.const, 1)
 
-    def _reach(self, terms: Terms) -> _Reach:
+    def reach(self, terms: Terms) -> Reach:
+        reach = self._reaches.get(terms)
+        if reach is not None:
+            return reach
         pointers, offsets = [], []
         for term in terms:
             symbol = term[0]
@@ -324,10 +332,13 @@ class Facts:
             elif not (isinstance(symbol, Padding) and symbol.realigns_stack):
                 offsets.append(term)
         if len(pointers) == 1 and pointers[0][1] == 1:
-            reach = _Reach(pointers[0][0].spans, *self.bounds(Linear(0, tuple(offsets))))
+            starts, (lo, hi) = pointers[0][0].spans, self.bounds(Linear(0, tuple(offsets)))
+            (region, start, end), *others = starts
+            is_fixed = region is FRAME and not others and lo == hi and -FAR < start == end < FAR
+            reach = Reach(starts, lo, hi, start + lo if is_fixed else None)
         else:
             regions = {span.region for symbol, _ in pointers for span in symbol.spans} or {NOWHERE}
-            reach = _Reach(frozenset([Span(region, -FAR, FAR) for region in regions]), 0, 0)
+            reach = Reach(frozenset([Span(region, -FAR, FAR) for region in regions]), 0, 0)
         if not any(isinstance(symbol, Padding) for symbol, _ in offsets):  # it may yet realign the stack
             self._reaches[terms] = reach
         return reach
