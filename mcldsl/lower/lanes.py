@@ -42,6 +42,22 @@ def _extremum(select: Node) -> str | None:
     return f"{c.attr[0]}{'min' if c.args[0] is x else 'max'}"
 
 
+def _doubled_high_factors(trunc: Node) -> list[Node | int] | None:
+    """x and y, if a trunc is the upper word of the signed 2 x y, and the ranges show that it fits."""
+    bits, (shifted,) = trunc.bit, trunc.args
+    if bits not in (16, 32) or bits * trunc.lanes not in (64, 128) or shifted.bit != 2 * bits:
+        return None
+    if shifted.op != "ashr" or shifted.args[1].constant != bits - 1 or shifted.args[0].op != "mul":
+        return None
+    factors: list[Node | int] = []
+    for wide in shifted.args[0].args:
+        if wide.op == "sext" and wide.args[0].bit == bits:
+            factors.append(wide.args[0])
+        elif wide.constant is not None and abs(ranges.signed(wide).lo) < 1 << bits - 1:
+            factors.append(ranges.signed(wide).lo % (1 << bits))
+    return factors if len(factors) == 2 and ranges.signed(shifted).hi < 1 << bits - 1 else None
+
+
 class Lanes:
     def __init__(
         self, cpu: Chains, vector_of: Callable[[Node], str], words_of: Callable[[Node], list[Limb]]
@@ -62,6 +78,10 @@ class Lanes:
                 return self._binary(node.op, node.type, self.of(args[0]), self.of(args[1]))
             case "shl" | "lshr" | "ashr":
                 return self._shift(node)
+            case "trunc" if "neon" in self.cpu.features and (factors := _doubled_high_factors(node)):
+                name = f"aarch64.neon.sqdmulh.v{node.lanes}i{node.bit}"
+                words = (_repeated(x, node.type) if isinstance(x, int) else self.of(x) for x in factors)
+                return self.body.intrinsic(name, type, *((type, word) for word in words))
             case "zext" | "sext" | "trunc":
                 return value(f"{node.op} {self._typed(args[0])} to {type}")
             case "icmp":
