@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from mcldsl.dsl import Imm, IntPtr, Value, VecImm, call, loadN, loadVec
+from mcldsl.dsl import IntPtr, Value, call, loadN, loadVec
 from mcldsl.kernels import FieldCode
-from mcldsl.kernels.lanes import call_shared
 
 Element = Any  # a field's own type, with `limbs` and the operators + - *
 
@@ -50,16 +49,13 @@ class OnPath:
         """Run a method as a private function. Vector code keeps to the features that its path needs."""
         name = f"{self.path.name}_{body.__name__.lstrip('_')}"
         if self.lanes > 1:
-            call_shared(self.code, (name,), body, *pointers)
+            self.code.call_shared((name,), body, *pointers)
         else:
             call(self.code.routine(name, [IntPtr(pointer.bit) for pointer in pointers], body), *pointers)
 
     def row(self, rows: Value, i: Value | int = 0) -> Value:
         """Row i of an array that has one word for each lane in a row."""
         return loadN(rows, 1, i) if self.lanes == 1 else loadVec(rows, self.lanes, i * self.lanes)
-
-    def in_each_lane(self, word: int) -> Value:
-        return Imm(word) if self.lanes == 1 else VecImm([word] * self.lanes, 64)
 
     def get(self, room: Value, count: int) -> list[Element]:
         return [self.field.get(self.field.slot(room, i)) for i in range(count)]

@@ -12,6 +12,8 @@ from mcldsl.dsl import (
     Alternative,
     Dispatch,
     Function,
+    Int,
+    IntPtr,
     Library,
     Value,
     Void,
@@ -110,12 +112,38 @@ class FieldCode:
         function: Function = self.shared(("routine", name), define)
         return function
 
+    def call_shared(self, key: tuple[object, ...], body: Callable[..., object], *args: Value) -> None:
+        """Call `body`, traced once for each key as a private function that has its caller's CPU features.
+
+        The key begins with a name. `body` can use no traced value but its arguments, which are pointers and
+        public integers.
+        """
+
+        def parameter(i: int, arg: Value) -> Value:
+            if arg.type.pointer:
+                return IntPtr(arg.bit, name=f"at{i}")
+            return Int(arg.bit, public=True, name=f"n{i}")
+
+        def define() -> Function:
+            params = [parameter(i, arg) for i, arg in enumerate(args)]
+            function = Function(f"{self.library.name}_{key[0]}", Void, *params, private=True, inline=False)
+            function.inherits_features = True
+            with function:
+                body(*params)
+            return function
+
+        call(self.shared(key, define), *args)
+
     def constant(self, name: str, *stored: int) -> Value:
         """A pointer to constant elements whose limbs hold these integers."""
         limb, limbs = self.layout.limb, self.layout.limbs
         values = [value >> (limb * i) & ((1 << limb) - 1) for value in stored for i in range(limbs)]
         pointer: Value = self.shared(("constant", name, stored), lambda: makeVar(name, limb, values))
         return pointer
+
+    def one(self) -> Value:
+        """A pointer to the element 1."""
+        return self.constant("one", self.layout.one)
 
     def export_variant(self, variant: Variant, *, anywhere: bool = False) -> Dispatch:
         """Export one variant as PREFIX_OPERATION_by_VARIANT, to test or to time it.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from mcldsl.dsl import Imm, Int, IntPtr, Value, call, getelementptr, loadN, loop, select, storeN
+from mcldsl.dsl import Imm, Int, IntPtr, Value, call, getelementptr, load, loadN, loop, select, store, storeN
 
 if TYPE_CHECKING:
     from .field import FieldCode
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _BLOCK = 8  # limbs that fit in registers
 
 
-def in_blocks(limbs: int, step: Callable[[Value | int, int], object]) -> None:
+def _in_blocks(limbs: int, step: Callable[[Value | int, int], object]) -> None:
     """Call `step(offset, length)` on blocks that cover `limbs` limbs; in a loop if there are many."""
     whole, rest = divmod(limbs, _BLOCK)
     if whole > 1:
@@ -25,7 +25,7 @@ def in_blocks(limbs: int, step: Callable[[Value | int, int], object]) -> None:
 
 
 def copy_limbs(z: Value, x: Value, limbs: int) -> None:
-    in_blocks(limbs, lambda at, n: storeN(loadN(x, n, at), z, at))
+    _in_blocks(limbs, lambda at, n: storeN(loadN(x, n, at), z, at))
 
 
 def copy(code: FieldCode, z: Value, x: Value) -> None:
@@ -33,16 +33,25 @@ def copy(code: FieldCode, z: Value, x: Value) -> None:
 
 
 def clear(z: Value, limbs: int) -> None:
-    in_blocks(limbs, lambda at, n: storeN(Imm(0, n * z.bit), z, at))
+    _in_blocks(limbs, lambda at, n: storeN(Imm(0, n * z.bit), z, at))
+
+
+def copy_words(z: Value, x: Value, count: Value) -> None:
+    """One word at a time, for a count that is known only at run time."""
+    loop(count, lambda i: store(load(getelementptr(x, i)), getelementptr(z, i)))
+
+
+def clear_words(z: Value, count: Value | int) -> None:
+    loop(count, lambda i: store(0, getelementptr(z, i)))
 
 
 def choose(code: FieldCode, z: Value, c: Value, x: Value, y: Value) -> None:
-    in_blocks(code.layout.limbs, lambda at, n: storeN(select(c, loadN(x, n, at), loadN(y, n, at)), z, at))
+    _in_blocks(code.layout.limbs, lambda at, n: storeN(select(c, loadN(x, n, at), loadN(y, n, at)), z, at))
 
 
 def keep_if(code: FieldCode, z: Value, c: Value, x: Value) -> None:
     """z = x if c is 1, and else 0."""
-    in_blocks(code.layout.limbs, lambda at, n: storeN(select(c, loadN(x, n, at), 0), z, at))
+    _in_blocks(code.layout.limbs, lambda at, n: storeN(select(c, loadN(x, n, at), 0), z, at))
 
 
 def swap_if(code: FieldCode, x: Value, y: Value, c: Value) -> None:
@@ -52,7 +61,7 @@ def swap_if(code: FieldCode, x: Value, y: Value, c: Value) -> None:
         storeN(a, x, at)
         storeN(b, y, at)
 
-    in_blocks(code.layout.limbs, block)
+    _in_blocks(code.layout.limbs, block)
 
 
 def look_up(code: FieldCode, z: Value, table: Value, entries: int, index: Value) -> None:
@@ -69,6 +78,6 @@ def look_up(code: FieldCode, z: Value, table: Value, entries: int, index: Value)
             )
             storeN(found, z, at)
 
-        in_blocks(code.layout.limbs, block)
+        _in_blocks(code.layout.limbs, block)
 
     call(code.routine(f"look_up{entries}", (IntPtr(limb), IntPtr(limb), Int(64)), scan), z, table, index)

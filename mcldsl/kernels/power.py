@@ -15,14 +15,10 @@ if TYPE_CHECKING:
 _WINDOW = 4  # half a byte
 
 
-def one(code: FieldCode) -> Value:
-    return code.constant("one", code.layout.one)
-
-
 def fixed_power(code: FieldCode, z: Value, x: Value, exponent: int) -> None:
     """z = x^exponent, for an exponent >= 0 that is part of the code. z may be x."""
     if exponent == 0:
-        moves.copy(code, z, one(code))
+        moves.copy(code, z, code.one())
         return
     memory = Memory(
         code.temporary,
@@ -38,7 +34,7 @@ def secret_power(code: FieldCode, z: Value, x: Value, exponent: Value, n: Value)
     """z = x^e for the n big-endian bytes of e. z is written last, so it may overlap them."""
     entries = 1 << _WINDOW
     table, result, factor = code.temporary(entries), code.temporary(), code.temporary()
-    moves.copy(code, table, one(code))
+    moves.copy(code, table, code.one())
     loop(entries - 1, lambda i: code.call("mul", code.element(table, i + 1), code.element(table, i), x))
     moves.copy(code, result, table)
 

@@ -10,14 +10,20 @@ def fold(t: Value, at: int, p: int) -> Value:
     return zext(trunc(t, at), t.bit) + (t >> at) * pow(2, at, p)
 
 
+def fold_whole_limbs(t: Value, p: int, bits: int, limb: int) -> Value:
+    """A first fold at a limb boundary, where nothing is shifted, if t is long and the factor is one limb."""
+    if t.range.hi >> (bits + limb) and pow(2, bits, p) >> limb == 0:
+        return fold(t, bits, p)
+    return t
+
+
 def reduce(t: Value, p: int, bits: int, limb: int = 64) -> Value:
     """t mod p in `bits` bits, for any t. The ranges say how many folds it takes."""
     k = p.bit_length()
     c = (1 << k) - p
     if t.range.hi < 2 * p:
         return reduce_once(t, p, bits)
-    if t.range.hi >> (bits + limb) and pow(2, bits, p) >> limb == 0:
-        t = fold(t, bits, p)  # at a limb boundary, so that nothing is shifted
+    t = fold_whole_limbs(t, p, bits, limb)
     while ((t.range.hi >> k) + 2) * c > 1 << k:
         t = fold(t, k, p)
     # The last fold adds one c more, so that it reaches bit k exactly when p must be subtracted.

@@ -1,4 +1,7 @@
-"""Orders for the products of a Montgomery multiplication by a known p. Each gives x y / R mod p."""
+"""Orders for the products of a Montgomery multiplication by a known p. Each gives x y / R mod p.
+
+The `loosely` ones leave out the final subtractions of p.
+"""
 
 from __future__ import annotations
 
@@ -11,23 +14,31 @@ from .layout import Layout
 from .rounds import Round
 
 
-def _zero(f: Layout) -> Value:
-    return Imm(0, f.width + 3 * f.limb)
+def _sum_bits(f: Layout) -> int:
+    return f.width + 3 * f.limb
 
 
 def interleaved(f: Layout, x: Value, y: Value, rounds: Sequence[Round]) -> Value:
     """A row of x y, then a round. The sum never needs much more than one operand's registers."""
-    t = _zero(f)
-    for yi, round in zip(split(y, f.limb), rounds, strict=True):
-        t = round(t + zext(mul_wide(x, yi), t.bit))
-    return reduce_fully(t, f.p, f.width)
+    return reduce_fully(interleaved_loosely(f, [(x, y)], rounds), f.p, f.width)
+
+
+def interleaved_loosely(f: Layout, pairs: Sequence[tuple[Value, Value]], rounds: Sequence[Round]) -> Value:
+    """For a sum of products: a row of each, then one round for them all."""
+    t = Imm(0, _sum_bits(f))
+    rows = zip(*(split(y, f.limb) for _, y in pairs), strict=True)
+    for limbs, round in zip(rows, rounds, strict=True):
+        for (x, _), limb in zip(pairs, limbs, strict=True):
+            t += zext(mul_wide(x, limb), t.bit)
+        t = round(t)
+    return t
 
 
 def interleaved_square(f: Layout, x: Value, rounds: Sequence[Round]) -> Value:
     """The same for x x, where row i is x_i times (x_i, and twice the limbs above). It needs a spare bit."""
     limbs = split(x, f.limb)
     doubled = [extract(x, i * f.limb - 1, f.limb) for i in range(2, f.limbs)]
-    t = _zero(f)
+    t = Imm(0, _sum_bits(f))
     for i, round in enumerate(rounds):
         factor = concat([limbs[i], *(limb << 1 for limb in limbs[i + 1 : i + 2]), *doubled[i:]])
         low = [trunc(t, i * f.limb)] if i else []
@@ -38,10 +49,14 @@ def interleaved_square(f: Layout, x: Value, rounds: Sequence[Round]) -> Value:
 
 def separate(f: Layout, product: Value, rounds: Sequence[Round]) -> Value:
     """The whole product first. Only its low half takes part in the rounds, which keeps their chains short."""
-    t = zext(trunc(product, f.width), _zero(f).bit)
+    return reduce_fully(separate_loosely(f, product, rounds), f.p, f.width)
+
+
+def separate_loosely(f: Layout, product: Value, rounds: Sequence[Round]) -> Value:
+    t = zext(trunc(product, f.width), _sum_bits(f))
     for round in rounds:
         t = round(t)
-    return reduce_fully(t + extract(product, f.width, t.bit), f.p, f.width)
+    return t + extract(product, f.width, t.bit)
 
 
 def by_columns(f: Layout, x: Value, y: Value) -> Value:

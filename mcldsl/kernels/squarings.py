@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from mcldsl.dsl import Value, extract, loop, mul_wide, narrow, trunc, zext
+from mcldsl.dsl import Value, loop, mul_wide, narrow
 
-from . import moves, rounds
+from . import moves, rounds, schedules
 from .add import reduce_once
 from .layout import Layout
 from .pseudo_mersenne import fold
@@ -28,15 +28,8 @@ def loosely(reduce: Callable[[Layout, Value], Value], f: Layout, x: Value, n: Va
 
 
 def by_rounds(f: Layout, square: Value) -> Value:
-    """square / R mod p, below 2p if there are two spare bits. A jump in the last round but one adds up to
-    ip p / 2^limb, so it is made only if that fits beside the square's own 4 p p / R.
-    """
-    fits = ((f.ip + 4) << f.width) + (4 * f.p << f.limb) < 1 << (f.width + f.limb)
-    jumps = max(f.limbs - (1 if fits else 2), 0)
-    t = zext(trunc(square, f.width), f.width + 3 * f.limb)
-    for i in range(f.limbs):
-        t = (rounds.jump if i < jumps else rounds.exact)(f)(t)
-    return t + extract(square, f.width, t.bit)
+    """square / R mod p, below 2p if there are two spare bits."""
+    return schedules.separate_loosely(f, square, rounds.jumping_rounds(f, 4 * f.p**2))
 
 
 def by_folds(f: Layout, square: Value) -> Value:

@@ -14,12 +14,11 @@ from mcldsl.dsl import (
     alloca,
     call,
     getelementptr,
-    load,
     loop,
-    store,
     when,
 )
 
+from ..moves import clear_words, copy_words
 from .conversion import cut_up, join
 from .limbs import FloatLimbs
 
@@ -80,7 +79,7 @@ def products(bits: int, lanes: int, z: Value, x: Value, y: Value, n: Value) -> N
         for room, tail in zip(staged[1:], tails[1:], strict=True):
             _stage(room, lanes * words, tail, rest * words)
         call(block, *staged)
-        _copy(tails[0], staged[0], rest * (2 * words))
+        copy_words(tails[0], staged[0], rest * (2 * words))
 
 
 def _block_function(bits: int, lanes: int) -> Function:
@@ -98,9 +97,5 @@ def _block_function(bits: int, lanes: int) -> Function:
 
 
 def _stage(room: Value, size: int, source: Value, count: Value) -> None:
-    loop(size, lambda i: store(0, getelementptr(room, i)))
-    _copy(room, source, count)
-
-
-def _copy(target: Value, source: Value, count: Value) -> None:
-    loop(count, lambda i: store(load(getelementptr(source, i)), getelementptr(target, i)))
+    clear_words(room, size)
+    copy_words(room, source, count)

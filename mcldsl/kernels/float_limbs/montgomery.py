@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from mcldsl.dsl import Value, assume, doubles, getelementptr, load, loop, makeVar, splat
 
-from ..lanes import Array, Path, in_blocks
+from ..lanes.driver import Array, in_blocks
+from ..lanes.paths import Path
 from ..lanes.radix import Radix, regroup
 from ..lanes.transpose import load_words, store_words
 from .limbs import FloatLimbs

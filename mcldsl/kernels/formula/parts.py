@@ -14,21 +14,19 @@ from mcldsl.dsl import (
     Value,
     assume,
     ensure,
-    extract,
     loadN,
     mul_wide,
     narrow,
     select,
-    split,
     storeN,
-    trunc,
     zext,
 )
 
-from .. import pseudo_mersenne, rounds
+from .. import pseudo_mersenne, schedules
 from ..add import fp_add, fp_sub
 from ..contract import ELEMENT, Element, Operation, Param, Variant, output
 from ..layout import Layout
+from ..rounds import jumping_rounds
 from .fusion import Limits, Sum
 
 _MOST_LIMBS = 12  # above this, unrolled sums of products gain nothing on the field's own operations
@@ -132,13 +130,16 @@ class Part:
     def _products(self, layout: Layout, operands: Sequence[Value]) -> Value:
         if self.square:
             square = mul_wide(operands[0], operands[0])
-            return _divided(layout, square) if layout.montgomery else square
+            if layout.montgomery:
+                return schedules.separate_loosely(layout, square, jumping_rounds(layout, square.range.hi))
+            return square
         pairs = [
             (x if sign > 0 else self.takes * layout.p - x, y)
             for sign, x, y in zip(self.sum.weights, operands[::2], operands[1::2], strict=True)
         ]
         if layout.montgomery:
-            return _interleaved(layout, pairs)
+            most = sum(x.range.hi * y.range.hi for x, y in pairs)
+            return schedules.interleaved_loosely(layout, pairs, jumping_rounds(layout, most))
         bits = 2 * layout.width + layout.limb
         return sum((zext(mul_wide(x, y), bits) for x, y in pairs), Imm(0, bits))
 
@@ -160,43 +161,13 @@ def _times(x: Value, weight: int) -> Value:
     return double + x if weight == 3 else double + double if weight == 4 else double
 
 
-def _rounds(layout: Layout, most: int) -> list[rounds.Round]:
-    """Rounds for a sum of at most `most`, with a last jump only where that costs no subtraction."""
-    room = ((layout.ip + 4) << layout.width) + (
-        most // layout.p << layout.limb
-    ) < 1 << layout.width + layout.limb
-    jumps = max(layout.limbs - (1 if room else 2), 0)
-    return [rounds.jump(layout)] * jumps + [rounds.exact(layout)] * (layout.limbs - jumps)
-
-
-def _interleaved(layout: Layout, pairs: Sequence[tuple[Value, Value]]) -> Value:
-    """The sum of the products over R, mod p: a row of each, then one round of reduction for them all."""
-    t = Imm(0, layout.width + 3 * layout.limb)
-    rows = zip(*(split(y, layout.limb) for _, y in pairs), strict=True)
-    most = sum(x.range.hi * y.range.hi for x, y in pairs)
-    for limbs, round in zip(rows, _rounds(layout, most), strict=True):
-        for (x, _), limb in zip(pairs, limbs, strict=True):
-            t += zext(mul_wide(x, limb), t.bit)
-        t = round(t)
-    return t
-
-
-def _divided(layout: Layout, wide: Value) -> Value:
-    """A double-width value over R, mod p."""
-    low = zext(trunc(wide, layout.width), layout.width + 3 * layout.limb)
-    for round in _rounds(layout, wide.range.hi):
-        low = round(low)
-    return low + extract(wide, layout.width, low.bit)
-
-
 def _reduced(layout: Layout, t: Value, multiple: int) -> Value:
     """A value congruent to t, and below `multiple` times p. Each subtraction halves the range."""
     p = layout.p
     if not layout.montgomery:
         if multiple == 1:
             return pseudo_mersenne.reduce(t, p, layout.width, layout.limb)
-        if t.range.hi >> (layout.width + layout.limb) and pow(2, layout.width, p) >> layout.limb == 0:
-            t = pseudo_mersenne.fold(t, layout.width, p)  # at a limb boundary, so that nothing is shifted
+        t = pseudo_mersenne.fold_whole_limbs(t, p, layout.width, layout.limb)
         while t.range.hi >= multiple * p:
             t = pseudo_mersenne.fold(t, layout.modulus.bits, p)
     for _ in range((t.range.hi // (multiple * p)).bit_length()):

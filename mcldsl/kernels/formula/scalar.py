@@ -23,7 +23,6 @@ from mcldsl.dsl import (
 from .. import moves
 from ..contract import Operation, Param, Variant, output
 from ..field import FieldCode
-from ..lanes.driver import call_shared
 from ..power import fixed_power
 from . import parts
 from .expansion import expanded
@@ -93,8 +92,8 @@ class ScalarArithmetic(Arithmetic):
         result = target()
         if step.op == "pow":
             code = self.code
-            call_shared(
-                code, ("power", step.attr), lambda z, x: fixed_power(code, z, x, step.attr), result, *sources
+            code.call_shared(
+                ("power", step.attr), lambda z, x: fixed_power(code, z, x, step.attr), result, *sources
             )
         else:
             squares = step.op == "mul" and step.args[0] == step.args[1]

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from mcldsl.dsl import Imm, Value, alloca, getelementptr, icmp, loop
 
 from ..field import FieldCode
-from ..lanes.driver import call_shared
 from .program import INDEX_LIMIT, Program, Step
 
 Held = Any  # a pointer to an element, or whatever an arithmetic keeps in registers
@@ -105,7 +104,7 @@ def _call(caller: Arithmetic, program: Program, outputs: Value, inputs: Value) -
         results = [own.at(outputs, k) for k in range(len(program.outputs))]
         translate(own, program, results, [own.at(inputs, k) for k in range(len(program.inputs))])
 
-    call_shared(caller.code, (*caller.key, program), body, outputs, inputs)
+    caller.code.call_shared((*caller.key, program), body, outputs, inputs)
 
 
 def _last_uses(program: Program) -> list[int]:

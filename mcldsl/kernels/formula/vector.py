@@ -25,9 +25,9 @@ from ..addition_chain import Memory, power_in_memory
 from ..field import FieldCode
 from ..lanes.arrays import ELEMENTS
 from ..lanes.choice import lane_field
-from ..lanes.driver import call_shared
 from ..lanes.field import Calls, Lanes
-from ..lanes.limbs import MOST_UNROLLED, LimbField
+from ..lanes.limbs import LimbField
+from ..lanes.multiplier import MOST_UNROLLED
 from ..lanes.paths import Path, word_bits
 from ..lanes.radix import LANE_LIMIT
 from ..lanes.serial import Serial
@@ -159,7 +159,7 @@ class LaneArithmetic(Arithmetic):
             own.field.write(own.field.reduced(compute(own, *rooms), most), z)
 
         room = target()
-        call_shared(self.code, (f"{self.path.name}_formula_{key[0]}", *key[1:], loose), body, room, *operands)
+        self.code.call_shared((f"{self.path.name}_formula_{key[0]}", *key[1:], loose), body, room, *operands)
         return room
 
     def _select(self, condition: Value, *arms: Held, target: Target) -> Held:
@@ -219,7 +219,7 @@ class LaneArithmetic(Arithmetic):
             power_in_memory(z, z, exponent, memory)
 
         self.copy(room := target(), x)
-        call_shared(self.code, (f"{self.path.name}_formula_power", exponent), body, room)
+        self.code.call_shared((f"{self.path.name}_formula_power", exponent), body, room)
         return room
 
     def _in_scalar_code(self, op: str, x: Lanes, target: Target) -> Held:
@@ -229,7 +229,7 @@ class LaneArithmetic(Arithmetic):
         if op == "is_square":
             return self._of_each_lane(lambda i: trunc(code.call(op, code.element(row, i)), 1))
         if op == "inv":
-            call_shared(code, ("formula_inverses", field.lanes), self._invert, row)
+            code.call_shared(("formula_inverses", field.lanes), self._invert, row)
         else:
             name = "leave" if op == "integer" else op
             loop(field.lanes, lambda i: code.call(name, code.element(row, i), code.element(row, i)))

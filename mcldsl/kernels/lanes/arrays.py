@@ -31,6 +31,14 @@ class Elements(Kind):
     group: int = 1
     length = "n"
 
+    @property
+    def prefix(self) -> str:
+        """What the name of an operation on such arrays begins with."""
+        return "narrow_" if self.narrow else ""
+
+    def unavailable(self, layout: Layout) -> str | None:
+        return "narrow arrays need p < 2^32" if self.narrow and layout.modulus.bits > NARROW_BITS else None
+
     def item_bits(self, layout: Layout) -> int:
         if not self.narrow:
             return layout.width

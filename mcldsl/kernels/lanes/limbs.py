@@ -10,7 +10,6 @@ from mcldsl.dsl import Value, assume, ensure, loadN, loadVec, loop, splat, store
 
 from . import rescaling
 from .arrays import ELEMENTS, PACK, Elements, Packs, limb_count
-from .driver import call_shared
 from .field import Calls, LaneField, Lanes
 from .multiplier import MOST_UNROLLED, Multiplier
 from .paths import Path
@@ -19,8 +18,6 @@ from .transpose import load_words, store_words
 
 if TYPE_CHECKING:
     from ..field import FieldCode
-
-__all__ = ["MOST_UNROLLED", "LimbField"]
 
 _MOST_SUBTRACTIONS = 4  # more of them cost as much as a product by 1
 _MOST_EXCESS = 16  # how many times R a sum may reach before it is reduced
@@ -220,7 +217,7 @@ class LimbField(LaneField):
         def traced(*params: Value) -> None:
             body(LimbField(self.code, self.path, Calls.PRODUCTS), *params)
 
-        call_shared(self.code, (f"{self.path.name}_{key[0]}", *key[1:]), traced, *args)
+        self.code.call_shared((f"{self.path.name}_{key[0]}", *key[1:]), traced, *args)
 
     def _in_room(self, x: Lanes, spare: Value) -> Value:
         if isinstance(x.held, Value):

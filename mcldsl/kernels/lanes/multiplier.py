@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from mcldsl.dsl import Value, alloca, makeVar
 
 from . import products
-from .driver import call_shared
 from .paths import Path
 from .radix import Limbs, Radix
 from .strips import Strips
@@ -38,7 +37,7 @@ class Multiplier:
     def call(self, z: Value, *operands: Value) -> None:
         """z = x y or x x, in memory and carried, where the product is below 2p. z may be an operand."""
         name = "sqr" if len(operands) == 1 else "mul"
-        call_shared(self.code, (f"{self.path.name}_{name}",), self._in_memory, z, *operands)
+        self.code.call_shared((f"{self.path.name}_{name}",), self._in_memory, z, *operands)
 
     def _in_memory(self, z: Value, *operands: Value) -> None:
         r, p = self.r, self.code.layout.p
@@ -55,7 +54,7 @@ class Multiplier:
                 self._strips.square(t, *operands)
             else:
                 self._strips.product(t, *operands)
-            call_shared(self.code, (f"{self.path.name}_reduce",), self._reduce, z, t)
+            self.code.call_shared((f"{self.path.name}_reduce",), self._reduce, z, t)
 
     def _reduce(self, z: Value, t: Value) -> None:
         self._strips.add_multiple(t, self.code.layout.p, self._table())

@@ -10,7 +10,7 @@ from mcldsl.dsl import IntPtr, Size, Value, call, loop
 from ..moves import clear, copy
 from .arrays import ELEMENTS, PACK, Elements, Packs, limb_count
 from .choice import lane_count, lane_field
-from .driver import Array, call_shared, in_blocks
+from .driver import Array, in_blocks
 from .field import Calls, LaneField, Lanes
 from .limbs import LimbField
 from .multiplier import MOST_UNROLLED
@@ -185,7 +185,7 @@ class Parallel:
         arrays[:0] = [] if z is None else [Array(z, self.items, written=True)]
         key = (f"{self.path.name}_{name}_blocks", self.items)
         if self.items.group == PACK:
-            call_shared(self.code, key, body, *(a.pointer for a in arrays), *others, n * (PACK // self.lanes))
+            self.code.call_shared(key, body, *(a.pointer for a in arrays), *others, n * (PACK // self.lanes))
         else:
             in_blocks(self.code, key, self.lanes, arrays, n, body, others)
 

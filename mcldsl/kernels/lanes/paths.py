@@ -27,6 +27,11 @@ class Path:
     def fused(self) -> bool:
         return self.radix == FUSED_BITS
 
+    @property
+    def rank(self) -> int:
+        """That of its variants. Scalar code has rank 1, below every path."""
+        return len(PATHS) + 1 - PATHS.index(self)
+
     def applies(self, layout: Layout) -> bool:
         """A modulus that fills one lane has no limbs, so neither IFMA nor a choice of algorithm."""
         if word_bits(layout):

@@ -130,7 +130,7 @@ class Serial:
         code, f = self.code, self.layout
         size = 1 << min(INVERSION_ROOM_BITS // f.width, most).bit_length() - 1
         products, running, factor = code.temporary(size), code.temporary(), code.temporary()
-        one, zero = code.constant("one", f.one), code.constant("zero", 0)
+        one, zero = code.one(), code.constant("zero", 0)
 
         def take(i: Value) -> Value:
             item = self._element(x, i)

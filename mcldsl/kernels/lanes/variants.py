@@ -45,7 +45,7 @@ def variants(operation: str, method: str, items: Elements, *given: Elements) -> 
     yield Variant(
         operation, "scalar", functools.partial(kernel, None), on_memory=True, applies=serves, rank=1
     )
-    for position, path in enumerate(PATHS):
+    for path in PATHS:
         yield Variant(
             operation,
             path.name,
@@ -53,6 +53,6 @@ def variants(operation: str, method: str, items: Elements, *given: Elements) -> 
             on_memory=True,
             applies=functools.partial(applies, path),
             favoured=functools.partial(favoured, path),
-            rank=len(PATHS) + 1 - position,
+            rank=path.rank,
             needs=path.needs,
         )

@@ -19,9 +19,9 @@ from typing import Any
 from mcldsl.dsl import Imm, Library, Value, bswap, zext
 
 from ..contract import ELEMENT, Kind
-from ..lanes import ELEMENTS, PATHS, Path, lane_count
-from ..lanes.arrays import limb_count
-from ..lanes.paths import word_bits
+from ..lanes.arrays import ELEMENTS, limb_count
+from ..lanes.choice import lane_count
+from ..lanes.paths import PATHS, Path, word_bits
 from ..layout import Layout
 
 LEAST_TWOS = 4  # in p - 1, for a library to have transforms

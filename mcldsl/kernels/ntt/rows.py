@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from mcldsl.dsl import Value, cast, extract, getelementptr, loadN, loadVec, loop, storeN
 
-from ..lanes import Calls, Elements, Lanes, Path, lane_field
+from ..lanes.arrays import Elements
+from ..lanes.choice import lane_field
+from ..lanes.field import Calls, Lanes
+from ..lanes.paths import Path
 from ..lanes.transpose import transposed
 from ..moves import copy, copy_limbs
 

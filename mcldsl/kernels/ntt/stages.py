@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from mcldsl.dsl import Imm, IntPtr, Size, Value, call, cast, loop, select, when
 
-from ..lanes import Elements, Path, call_shared, lane_count
+from ..lanes.arrays import Elements
+from ..lanes.choice import lane_count
+from ..lanes.paths import Path
 from .geometry import Section, Stage, is_served, log_of, log_of_wide, reversed_bits, room_length, spare_slots
 from .rows import LaneRows, Rows, ScalarRows, transpose
 
@@ -26,7 +28,7 @@ def whole(
         log = log_of(n)
         wide, high = Imm(1) << log_of_wide(log), Imm(1) << (log >> 1)
         middle = cast(code.element(scratch, room_length(code.layout, wide)), z.bit)
-        name = f"{'narrow_' * items.narrow}ntt_stage"
+        name = f"{items.prefix}ntt_stage"
         code.call(name, middle, x, table, scratch, n, first, 0, high)
         code.call(name, z, middle, table, scratch, n, first + 1, 0, wide)
     return served
@@ -50,7 +52,7 @@ def stage(items: Elements, path: Path | None, code: FieldCode, *args: Value) -> 
     fills = n >= lane_count(code.layout, path) ** 2
     with when(fills):
         tiles = Tiles(code, items, path)
-        call_shared(code, (tiles.name("tiles"),), tiles.run, *passed)
+        code.call_shared((tiles.name("tiles"),), tiles.run, *passed)
     with when(~fills):
         scalar()
 
@@ -189,7 +191,7 @@ class Tiles:
             part(LaneRows(code, items, self.path) if self.path else ScalarRows(code, items), *params)
 
         moves_items = part in (self._gather, self._scatter, self._scatter_across)
-        call_shared(self.code, (self.name(part.__name__.lstrip("_"), moves_items),), body, *args)
+        self.code.call_shared((self.name(part.__name__.lstrip("_"), moves_items),), body, *args)
 
 
 def _two_to(log: Value) -> Value:

@@ -36,7 +36,7 @@ def root_of_unity(code: FieldCode, z: Value, n: Value) -> Value:
 
 def init(code: FieldCode, table: Value, root: Value, shift: Value, n: Value) -> Value:
     f = code.layout
-    one, minus_one = code.constant("one", f.one), code.constant("minus_one", f.encode(-1))
+    one, minus_one = code.one(), code.constant("minus_one", f.encode(-1))
     served, log = is_served(f, n), log_of(n)
     w, g, start, ratio = (code.temporary() for _ in range(4))
     copy(code, w, root)

@@ -10,7 +10,6 @@ from .. import moves, pseudo_mersenne
 from ..barrett import reduce_short
 from ..contract import ELEMENT, FLAG, WORD, Operation, Param, Variant, X, Y, Z
 from ..layout import Layout
-from ..power import one
 
 if TYPE_CHECKING:
     from ..field import FieldCode
@@ -56,7 +55,9 @@ VARIANTS = [
         applies=lambda f: f.modulus.pseudo_mersenne is not None,
         rank=1,
     ),
-    Variant("set_u64", "product", lambda code, z, v: code.call("mul_small", z, one(code), v), on_memory=True),
+    Variant(
+        "set_u64", "product", lambda code, z, v: code.call("mul_small", z, code.one(), v), on_memory=True
+    ),
     Variant(
         "set_u64",
         "copy",

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from mcldsl.dsl import Value
 
 from ..contract import LENGTH, N, Operation, Param, Variant, Y, Z, output
-from ..lanes.arrays import ELEMENTS, NARROW, NARROW_BITS, Elements, Exponents
+from ..lanes.arrays import ELEMENTS, NARROW, Elements, Exponents
 from ..lanes.serial import Serial
 from ..lanes.variants import variants
-from ..layout import Layout
+from ..models import inverse
 
 if TYPE_CHECKING:
     from ..field import FieldCode
@@ -22,11 +21,7 @@ _TOTALS = ("sum", "dot")
 
 
 def _name(method: str, items: Elements) -> str:
-    return f"{'narrow_' * items.narrow}{method}{'' if method in _TOTALS else '_batch'}"
-
-
-def _inverse(f: Layout, x: int) -> int:
-    return pow(x, -1, f.p) if math.gcd(x, f.p) == 1 else 0
+    return f"{items.prefix}{method}{'' if method in _TOTALS else '_batch'}"
 
 
 def each(function: Callable[..., int]) -> Callable[..., list[int]]:
@@ -35,9 +30,6 @@ def each(function: Callable[..., int]) -> Callable[..., list[int]]:
 
 
 def _operations(items: Elements) -> Iterator[Operation]:
-    def unavailable(f: Layout) -> str | None:
-        return "narrow arrays need p < 2^32" if items.narrow and f.modulus.bits > NARROW_BITS else None
-
     def operation(
         method: str,
         params: tuple[Param, ...],
@@ -46,7 +38,12 @@ def _operations(items: Elements) -> Iterator[Operation]:
         aliasing: str = IN_PLACE,
     ) -> Operation:
         return Operation(
-            _name(method, items), (*params, N), equation, model, unavailable=unavailable, aliasing=aliasing
+            _name(method, items),
+            (*params, N),
+            equation,
+            model,
+            unavailable=items.unavailable,
+            aliasing=aliasing,
         )
 
     z, x, y = output("z", items), Param("x", items), Param("y", items)
@@ -55,7 +52,7 @@ def _operations(items: Elements) -> Iterator[Operation]:
     yield operation("mul", (z, x, y), "z[i] = x[i] * y[i] mod p", each(lambda f, x, y: x * y))
     yield operation("neg", (z, x), "z[i] = -x[i] mod p", each(lambda f, x: -x))
     yield operation("sqr", (z, x), "z[i] = x[i] * x[i] mod p", each(lambda f, x: x * x))
-    yield operation("inv", (z, x), "z[i] = 1 / x[i] mod p, or 0 where there is no inverse", each(_inverse))
+    yield operation("inv", (z, x), "z[i] = 1 / x[i] mod p, or 0 where there is no inverse", each(inverse))
     single = "z may be the same array as x, and must not overlap it otherwise. y may be anywhere."
     yield operation(
         "scale", (z, x, Y), "z[i] = x[i] * y mod p", lambda f, x, y, n: [v * y for v in x], single

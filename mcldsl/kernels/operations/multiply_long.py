@@ -53,12 +53,12 @@ def _tiled(product: Product, parts: int, code: FieldCode, z: Value, x: Value, y:
         mont(z, code.constant("r_squared", pow(4, f.width, f.p)))
 
 
-def _long(f: Layout) -> bool:
+def is_long(f: Layout) -> bool:
     return f.limbs > 8
 
 
 def _spreads(f: Layout) -> bool:
-    return f.montgomery and f.limb == 64 and _long(f)
+    return f.montgomery and f.limb == 64 and is_long(f)
 
 
 def _karatsuba_pays(f: Layout) -> bool:
@@ -68,7 +68,7 @@ def _karatsuba_pays(f: Layout) -> bool:
 VARIANTS = [
     *(
         Variant(
-            name, "tiles", functools.partial(_tiled, _schoolbook, 1), on_memory=True, applies=_long, rank=-3
+            name, "tiles", functools.partial(_tiled, _schoolbook, 1), on_memory=True, applies=is_long, rank=-3
         )
         for name in ("mul", "sqr")
     ),
@@ -77,7 +77,7 @@ VARIANTS = [
         "karatsuba",
         functools.partial(_tiled, karatsuba, 2),
         on_memory=True,
-        applies=_long,
+        applies=is_long,
         favoured=_karatsuba_pays,
         rank=-2,
     ),

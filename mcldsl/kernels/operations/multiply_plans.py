@@ -10,7 +10,8 @@ from mcldsl.dsl import Value, split
 from .. import rounds, schedules
 from ..contract import Variant
 from ..float_limbs import montgomery as float_limbs
-from ..lanes import ELEMENTS, PATHS, Path
+from ..lanes.arrays import ELEMENTS
+from ..lanes.paths import PATHS, Path
 from ..layout import Layout
 from ..plans import Karatsuba
 from ..redundant import Redundant
@@ -62,13 +63,16 @@ def _batch_variant(method: str, path: Path) -> Variant:
         on_memory=True,
         applies=lambda f: _has_redundant_limbs(f) and (method != "inv" or f.modulus.is_prime),
         favoured=functools.partial(_batch_wins, method, path),
-        rank=len(PATHS) + 2 if path.fused else len(PATHS) - PATHS.index(path) + 1,
+        rank=PATHS[0].rank + 1 if path.fused else path.rank,
         needs=path.needs,
     )
 
 
 def _batch_wins(method: str, path: Path, f: Layout) -> bool:
-    """The rules follow `python -m bench batch --filter paths`. NEON's two lanes do not beat a 64-bit multiplier."""
+    """The rules follow `python -m bench batch --filter paths`.
+
+    NEON's two lanes do not beat a 64-bit multiplier.
+    """
     many_products = method in ("pow", "inv")
     if path.fused:  # a long c makes each fold a product of its own
         return not many_products or ((1 << f.modulus.bits) - f.p).bit_length() <= _SHORT_C_BITS

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 
 from ..contract import ELEMENT, FLAG, LENGTH, N, Operation, Param, Variant, Z, needs_prime, output
-from ..lanes.arrays import ELEMENTS, NARROW, NARROW_BITS, Elements
+from ..lanes.arrays import ELEMENTS, NARROW, Elements
 from ..lanes.paths import PATHS
 from ..layout import Layout
 from ..ntt import models, stages, tables
@@ -17,8 +17,8 @@ _TABLE = Param("table", Table())
 
 
 def _unavailable(items: Elements, f: Layout) -> str | None:
-    if items.narrow and f.modulus.bits > NARROW_BITS:
-        return "narrow arrays need p < 2^32"
+    if reason := items.unavailable(f):
+        return reason
     if f.modulus.is_prime and f.modulus.two_adicity < LEAST_TWOS:
         return (
             f"a transform needs {1 << LEAST_TWOS} to divide p - 1, "
@@ -50,7 +50,7 @@ def _setting_up() -> Iterator[Operation]:
 
 
 def _transforms(items: Elements) -> Iterator[Operation]:
-    prefix, x = "narrow_" * items.narrow, Param("x", items)
+    prefix, x = items.prefix, Param("x", items)
     operation = functools.partial(
         Operation,
         unavailable=functools.partial(_unavailable, items),
@@ -73,19 +73,19 @@ def _transforms(items: Elements) -> Iterator[Operation]:
 
 
 def _variants(items: Elements) -> Iterator[Variant]:
-    prefix = "narrow_" * items.narrow
+    prefix = items.prefix
     variant = functools.partial(Variant, on_memory=True)
     for name, first in (("ntt", Stage.FIRST), ("intt", Stage.INVERSE_FIRST)):
         yield variant(prefix + name, "stages", functools.partial(stages.whole, items, first))
     yield variant(f"{prefix}ntt_stage", "scalar", functools.partial(stages.stage, items, None), rank=1)
-    for position, path in enumerate(PATHS):
+    for path in PATHS:
         yield variant(
             f"{prefix}ntt_stage",
             path.name,
             functools.partial(stages.stage, items, path),
             applies=functools.partial(takes, path),
             favoured=path.favoured,
-            rank=len(PATHS) + 1 - position,
+            rank=path.rank,
             needs=path.needs,
         )
 

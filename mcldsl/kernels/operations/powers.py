@@ -12,7 +12,7 @@ from .. import divsteps, models, squarings
 from ..contract import BYTE_STRING, FLAG, N, Operation, Param, Variant, X, Z, needs_prime
 from ..jacobi import is_square
 from ..layout import Layout
-from ..power import fixed_power, one, secret_power
+from ..power import fixed_power, secret_power
 from ..safegcd import invert
 from ..square_root import square_root, table_bytes
 
@@ -34,7 +34,7 @@ def _fermat(code: FieldCode, z: Value, x: Value) -> None:
 def _euler(code: FieldCode, x: Value) -> Value:
     symbol = code.temporary()
     fixed_power(code, symbol, x, code.layout.p // 2)
-    code.call("add", symbol, symbol, one(code))
+    code.call("add", symbol, symbol, code.one())
     return code.call("is_zero", symbol) == 0
 
 

@@ -7,6 +7,7 @@ from mcldsl.dsl import mul_wide
 from .. import double_width, pseudo_mersenne
 from ..contract import ELEMENT, WIDE, Array, N, Operation, Param, Variant, X, Y, Z, output
 from ..layout import Layout
+from .multiply_long import is_long
 
 _MOST_UNROLLED_LIMBS = 12
 _W, _X, _Y = output("w", WIDE), Param("x", WIDE), Param("y", WIDE)
@@ -14,10 +15,6 @@ _W, _X, _Y = output("w", WIDE), Param("x", WIDE), Param("y", WIDE)
 
 def _is_short(f: Layout) -> bool:
     return f.limbs <= _MOST_UNROLLED_LIMBS
-
-
-def _is_long(f: Layout) -> bool:
-    return f.limbs > 8
 
 
 OPERATIONS = [
@@ -39,9 +36,9 @@ VARIANTS = [
     Variant("wide_mul", "unrolled", lambda f, x, y: mul_wide(x, y), applies=_is_short, rank=1),
     Variant("wide_sqr", "unrolled", lambda f, x: mul_wide(x, x), applies=_is_short, rank=1),
     Variant("wide_reduce", "unrolled", double_width.reduce_unrolled, applies=_is_short, rank=1),
-    Variant("wide_mul", "tiles", double_width.product_by_tiles, on_memory=True, applies=_is_long),
-    Variant("wide_sqr", "tiles", double_width.product_by_tiles, on_memory=True, applies=_is_long),
-    Variant("wide_reduce", "tiles", double_width.reduce_by_tiles, on_memory=True, applies=_is_long),
+    Variant("wide_mul", "tiles", double_width.product_by_tiles, on_memory=True, applies=is_long),
+    Variant("wide_sqr", "tiles", double_width.product_by_tiles, on_memory=True, applies=is_long),
+    Variant("wide_reduce", "tiles", double_width.reduce_by_tiles, on_memory=True, applies=is_long),
     Variant(
         "wide_reduce",
         "folded",

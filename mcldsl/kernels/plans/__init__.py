@@ -1,12 +1,12 @@
 """Multiplication plans: ways to multiply polynomials, which compose, over coefficients of any type."""
 
 from .arithmetic import Arithmetic, Widening
-from .counts import Counts, count, traced_counts
+from .counts import count, traced_counts
 from .karatsuba import Karatsuba, ReducedRefined, Refined, levels
 from .plan import Plan, Schoolbook, Split
 from .toom import Toom
 
 __all__ = [
-    "Arithmetic", "Counts", "Karatsuba", "Plan", "ReducedRefined", "Refined", "Schoolbook", "Split", "Toom",
-    "Widening", "count", "levels", "traced_counts",
+    "Arithmetic", "Karatsuba", "Plan", "ReducedRefined", "Refined", "Schoolbook", "Split", "Toom", "Widening",
+    "count", "levels", "traced_counts",
 ]  # fmt: skip

@@ -86,9 +86,8 @@ class Redundant:
         if p < 3 or p % 2 == 0 or 2 * ((1 << k) - p).bit_length() >= k:
             raise InputError("redundant limbs need an odd modulus 2^k - c, with c of fewer than k / 2 bits")
         self.p, self.unit, self.inline = p, unit or Words(), inline
-        if (self.unit.lanes > 1 and isinstance(self.unit, Words)) or self.unit.lanes <= isinstance(
-            self.unit, Fused
-        ):
+        fewest_lanes = 2 if isinstance(self.unit, Fused) else 1
+        if self.unit.lanes < fewest_lanes or (isinstance(self.unit, Words) and self.unit.lanes > 1):
             raise InputError(f"there is no such unit as {self.unit}")
         if limbs is not None and not 2 <= limbs <= k // 8:
             raise InputError(f"{k} bits make from 2 to {k // 8} limbs, not {limbs}")

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from mcldsl.dsl import Imm, IntPtr, Value, call, loadN, splat
 
-from ..lanes import ELEMENTS, Elements, LaneField, Lanes, Path
+from ..lanes.arrays import ELEMENTS, Elements
+from ..lanes.field import LaneField, Lanes
 from ..lanes.parallel import Parallel
+from ..lanes.paths import Path
 from ..lanes.serial import Serial
 from .field import Element, Redundant
 from .units import Fused, Halves

@@ -8,7 +8,10 @@ import pytest
 from mcldsl.dsl import Function, IntPtr, Library, Vec, Void, assume, getelementptr
 from mcldsl.errors import TraceError
 from mcldsl.kernels.field import FieldCode
-from mcldsl.kernels.lanes import ELEMENTS, PATHS, Calls, lane_count, lane_field
+from mcldsl.kernels.lanes.arrays import ELEMENTS
+from mcldsl.kernels.lanes.choice import lane_count, lane_field
+from mcldsl.kernels.lanes.field import Calls
+from mcldsl.kernels.lanes.paths import PATHS
 from mcldsl.kernels.lanes.products import single_accumulator
 from mcldsl.kernels.lanes.radix import Radix
 from tests.support.batches import formats
