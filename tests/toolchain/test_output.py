@@ -26,7 +26,9 @@ STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 
 @functools.cache
 def whole_field(path):
-    return path.build(field_code("2^127-1" if path.llc else "bls12-381-p").library)
+    return path.build(
+        field_code("bls12-381-p" if path is paths.DISPATCH else "2^61-1" if path.llc else "2^127-1").library
+    )
 
 
 def small(name="fp", modulus="bn254-p"):
