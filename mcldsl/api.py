@@ -8,8 +8,9 @@ from pathlib import Path
 
 from .dsl import Library, names
 from .errors import InputError
-from .kernels.field import FieldCode, field_library
+from .kernels.field import FieldCode
 from .kernels.layout import Layout
+from .kernels.library import field_library
 from .kernels.tuning import read_choices
 from .modulus import ModulusLike, parse_modulus
 from .toolchain.build import Built, PathLike, build, write_built

@@ -10,9 +10,8 @@ if TYPE_CHECKING:
     from .add import fp_add, fp_neg, fp_sub
     from .addition_chain import Memory, power_in_memory
     from .backend import backend_function
-    from .contract import FLAG, LENGTH, Array, Bytes, Operation, Param, Variant, output
+    from .contract import FLAG, LENGTH, Array, Bytes, Loose, Operation, Param, Variant, output
     from .field import FieldCode
-    from .formula.parts import Loose
     from .montgomery import mont, mulUnit
     from .tiles import long_mont
 
@@ -27,9 +26,8 @@ _HOMES = {
     "add": ("fp_add", "fp_neg", "fp_sub"),
     "addition_chain": ("Memory", "power_in_memory"),
     "backend": ("backend_function",),
-    "contract": ("FLAG", "LENGTH", "Array", "Bytes", "Operation", "Param", "Variant", "output"),
+    "contract": ("FLAG", "LENGTH", "Array", "Bytes", "Loose", "Operation", "Param", "Variant", "output"),
     "field": ("FieldCode",),
-    "formula.parts": ("Loose",),
     "montgomery": ("mont", "mulUnit"),
     "tiles": ("long_mont",),
 }

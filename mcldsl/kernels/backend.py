@@ -15,7 +15,7 @@ SCALAR_PATHS = {
     "riscv64": ("riscv64",),
     "portable": (),
 }
-_DOC = 'The path that arithmetic takes on this CPU: "adx", "mulx", "x86-64", "aarch64" or "riscv64".'
+_DOC = f"The path that arithmetic takes on this CPU: one of {', '.join(SCALAR_PATHS)}."
 
 
 def backend_function(

@@ -71,6 +71,22 @@ class Element(Kind):
         return "fully reduced"
 
 
+@dataclass(frozen=True)
+class Loose(Element):
+    """An element whose limbs are right only mod p, and are below `multiple` times p."""
+
+    multiple: int
+
+    def read(self, layout: Layout, arg: Value) -> Value:
+        return assume(loadN(arg, layout.limbs), below=self.multiple * layout.p)
+
+    def write(self, layout: Layout, value: Value, arg: Value) -> None:
+        storeN(ensure(value, below=self.multiple * layout.p), arg)
+
+    def promise(self, layout: Layout) -> str:
+        return f"below {self.multiple} p"
+
+
 class Residue(Element):
     """Limbs that hold an integer below p itself, whatever the form."""
 

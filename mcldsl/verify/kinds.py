@@ -18,7 +18,6 @@ from ..kernels import contract
 from ..kernels.contract import Kind, Operation
 from ..kernels.field import FieldCode
 from ..kernels.formula import contract as formula
-from ..kernels.formula.parts import Loose
 from ..kernels.lanes import arrays
 from ..kernels.layout import Layout
 from ..kernels.ntt import geometry, models
@@ -130,7 +129,7 @@ def _shape(kind: Kind, f: Layout, lengths: Lengths) -> Shape:
     match kind:
         case contract.Residue():
             return _one(f.width, 0)
-        case Loose():
+        case contract.Loose():
             return _one(f.width, shift, kind.multiple)
         case contract.Element() if type(kind) is contract.Element:
             return _one(f.width, shift)

@@ -12,19 +12,16 @@ from dataclasses import dataclass
 from mcldsl.dsl import (
     Imm,
     Value,
-    assume,
     ensure,
-    loadN,
     mul_wide,
     narrow,
     select,
-    storeN,
     zext,
 )
 
 from .. import pseudo_mersenne, schedules
 from ..add import fp_add, fp_sub
-from ..contract import ELEMENT, Element, Operation, Param, Variant, output
+from ..contract import ELEMENT, Element, Loose, Operation, Param, Variant, output
 from ..layout import Layout
 from ..rounds import jumping_rounds
 from .fusion import Limits, Sum
@@ -46,22 +43,6 @@ def looseness(layout: Layout) -> int:
     if layout.montgomery:
         room = max(math.isqrt(room // 2), 2 if room > 4 else 1)
     return min(room, _MOST_LOOSENESS)
-
-
-@dataclass(frozen=True)
-class Loose(Element):
-    """An element whose limbs are right only mod p, and are below `multiple` times p."""
-
-    multiple: int
-
-    def read(self, layout: Layout, arg: Value) -> Value:
-        return assume(loadN(arg, layout.limbs), below=self.multiple * layout.p)
-
-    def write(self, layout: Layout, value: Value, arg: Value) -> None:
-        storeN(ensure(value, below=self.multiple * layout.p), arg)
-
-    def promise(self, layout: Layout) -> str:
-        return f"below {self.multiple} p"
 
 
 def element_kind(multiple: int) -> Element:

@@ -73,4 +73,6 @@ def _reduced_pair(r: Residues, even: Value, odd: Value) -> Value:
     low = _blend(bitcast(even, bits), bitcast(shl(odd, bits), bits))
     high = _blend(bitcast(lshr(even, bits), bits), bitcast(odd, bits))
     most = max(magnitude(ashr(x, bits)) for x in (even, odd))  # a bitcast forgets the range
-    return within(high, most) - high_product(r.factor(low).quotient, r.p)
+    quotient = r.factor(low).quotient
+    assert isinstance(quotient, Value)
+    return within(high, most) - high_product(quotient, r.p)

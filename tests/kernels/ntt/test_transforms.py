@@ -7,7 +7,8 @@ import pytest
 from mcldsl import InputError
 from mcldsl.dsl import Library
 from mcldsl.kernels import catalogue
-from mcldsl.kernels.field import FieldCode, field_library
+from mcldsl.kernels.field import FieldCode
+from mcldsl.kernels.library import field_library
 from mcldsl.kernels.ntt import models
 from mcldsl.kernels.ntt.geometry import Scratch, wide_of
 from mcldsl.verify.gate import require_clean
