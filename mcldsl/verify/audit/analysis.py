@@ -8,7 +8,7 @@ from mcldsl.verify.audit.arithmetic import Arithmetic
 from mcldsl.verify.audit.callbacks import call_back
 from mcldsl.verify.audit.calls import Call, Context, Summary
 from mcldsl.verify.audit.graph import Loop, Usages, schedule
-from mcldsl.verify.audit.loops import Strides, settle
+from mcldsl.verify.audit.loops import Strides, increments, settle
 from mcldsl.verify.audit.memory import Memory
 from mcldsl.verify.audit.program import Block
 from mcldsl.verify.audit.report import Finding, Param, Reason
@@ -41,7 +41,11 @@ class Analysis:
         self._habits: dict[Block, Strides] = {}
 
     def habits(self, loop: Loop) -> Strides:
-        return self._habits.setdefault(loop.head, {}) if self.hasty else {}
+        if not self.hasty:
+            return {}
+        if loop.head not in self._habits:
+            self._habits[loop.head] = increments(loop)
+        return self._habits[loop.head]
 
     def stack_bytes(self, entry: Block) -> int:
         """How much of its stack arguments a function is expected to read."""
@@ -205,7 +209,7 @@ class Run:
         if head is not None:
             if self._analysis.hasty:
                 head.known &= self._analysis.usages.live(loop.head)
-            settle(head, loop.members, trip, self._analysis.habits(loop))
+            settle(head, loop, trip, self._analysis.habits(loop))
         for block, state in (*entries.items(), *exits.items()):
             self._send(pending, block, state)
 

@@ -6,11 +6,13 @@ the guess until one more trip leads back into it. Only that last check has to be
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mcldsl.verify.audit.arithmetic import unwrapped
+from mcldsl.verify.audit.graph import Loop
 from mcldsl.verify.audit.state import Location, State
+from mcldsl.verify.audit.steps import Flow
 from mcldsl.verify.audit.values import (
     ANYTHING,
     FAR,
@@ -39,14 +41,25 @@ Strides = dict[Location, int]
 _PATIENCE = 2  # growths of a shape before it is widened
 
 
-def settle(
-    entry: State, blocks: Container[object], trip: Callable[[State], State | None], habits: Strides
-) -> None:
+def increments(loop: Loop) -> Strides:
+    """A first guess at the strides: the constants that a loop adds to registers outside its inner loops."""
+    strides: Strides = {}
+    steps = (step for item in (loop.head, *loop.body) if not isinstance(item, Loop) for step in item.steps)
+    for step in steps:
+        if isinstance(step, Flow) and step.dest is not None and isinstance(step.value, tuple):
+            match step.value:
+                case ("add" | "sub" as name, source, int(amount)) if source == step.dest:
+                    change = signed(amount if name == "add" else -amount, step.dest.bits)
+                    strides[step.dest.whole] = strides.get(step.dest.whole, 0) + change
+    return strides
+
+
+def settle(entry: State, loop: Loop, trip: Callable[[State], State | None], habits: Strides) -> None:
     """Calls `trip`, which runs the body and gives the state at the back edge, last with a sound state.
 
     `habits` keeps the strides that the loop seemed to have. If it has them again, that saves a trip.
     """
-    first = Counter(0, blocks)  # shows how the first trip depends on the counter
+    first = Counter(0, loop.members)  # shows how the first trip depends on the counter
     head, tried = entry.copy(), {}
     for location, stride in habits.items():
         if (start := entry.get(location)) is not None:
@@ -55,7 +68,7 @@ def settle(
     back = trip(head)
     if back is None:
         return
-    guess = _Guess(entry, back, Counter(FAR, blocks))
+    guess = _Guess(entry, back, Counter(FAR, loop.members))
     habits.clear()
     habits.update({location: stride for location, stride in guess.strides.items() if stride})
     if habits or tried:
