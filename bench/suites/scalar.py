@@ -6,19 +6,21 @@ called through its run-time dispatch. Roots and the square test give no next ope
 
 from collections.abc import Iterator
 
-from bench import machine, native, ours, peers
+from bench import native, ours, peers
 from bench.building import Unavailable
 from bench.moduli import modulus
 from bench.options import Options
 from bench.rows import FASTEST, FASTEST_CONSTANT_TIME, Figure, Rival, Row, compare
 from bench.timing import Entry, race
+from mcldsl.measure.selection import one_machine
 
 OPERATIONS = ("mul", "sqr", "add", "sub", "inv")
 UNCHAINED = ("sqrt", "is_square")
 
 _PLAIN = (FASTEST, {"mul": 0.90, "sqr": 0.85})
 _SHAPED = (FASTEST, {"mul": 0.95, "sqr": 0.95})
-_RSA = (Rival.named("OpenSSL"), dict.fromkeys(("mul", "sqr"), 0.60 if machine.has("avx512ifma") else 1.00))
+_RSA = (Rival.named("OpenSSL"), {"mul": 0.60, "sqr": 0.60})
+_RSA_WITHOUT_IFMA = 1.00
 PRODUCT_TARGETS = {
     **dict.fromkeys(("bls12-381-p", "bls12-381-r", "bn254-p", "bls12-377-p"), _PLAIN),
     **dict.fromkeys(("secp256k1-p", "curve25519-p", "p256-p", "p384-p", "p521-p"), _SHAPED),
@@ -28,11 +30,12 @@ PRODUCT_TARGETS = {
 BLST_TARGETS = {"mul": 1.00, "add": 1.05, "sub": 1.05, "inv": 1.00, "sqrt": 1.00, "is_square": 1.00}
 
 
-def targets(prime: str, operation: str) -> list[tuple[Rival, float]]:
+def targets(prime: str, operation: str, cpu: str | None = None) -> list[tuple[Rival, float]]:
     rival, bounds = PRODUCT_TARGETS[prime]
     found = []
     if operation in bounds:
-        found.append((rival, bounds[operation]))
+        lacks_ifma = PRODUCT_TARGETS[prime] is _RSA and "ifma" not in one_machine(cpu=cpu).fixed
+        found.append((rival, _RSA_WITHOUT_IFMA if lacks_ifma else bounds[operation]))
     elif operation in OPERATIONS:
         found.append((FASTEST_CONSTANT_TIME, 1.00))
     if prime == "bls12-381-p" and operation in BLST_TARGETS:
@@ -43,7 +46,7 @@ def targets(prime: str, operation: str) -> list[tuple[Rival, float]]:
 def rows(options: Options) -> Iterator[Row]:
     for prime in PRODUCT_TARGETS:
         for operation in OPERATIONS + UNCHAINED:
-            if targets(prime, operation) and options.wants(f"{prime} {operation}"):
+            if targets(prime, operation, options.cpu) and options.wants(f"{prime} {operation}"):
                 yield from _case(prime, operation, options)
 
 
@@ -59,5 +62,5 @@ def _case(prime: str, operation: str, options: Options) -> Iterator[Row]:
         mine = [Figure("mcldsl", None, str(reason))] * len(loops)
     for loop, entry in zip(loops, mine, strict=True):
         figures = race([entry, *peers.entries(p, operation, loop, operands)], quick=options.quick)
-        for rival, target in targets(prime, operation):
+        for rival, target in targets(prime, operation, options.cpu):
             yield compare(f"{prime} {operation}", loop, figures, rival, target)
