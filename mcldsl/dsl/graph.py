@@ -149,6 +149,8 @@ class Routine:
         self.alternatives: tuple[Alternative, ...] = ()
         self.doc = ""
         self.contract: Any = None
+        # The layout of the field that `contract` speaks of, if it is a field's operation.
+        self.layout: Any = None
         # If set on a private routine, it is lowered for just the vector features of each caller.
         self.inherits_features = False
 

@@ -176,7 +176,7 @@ class FieldCode:
             for variant in variants
         ]
         with library:
-            return Dispatch(
+            function = Dispatch(
                 f"{library.name}_{name}",
                 result,
                 *args,
@@ -185,6 +185,8 @@ class FieldCode:
                 doc=operation.describe(layout),
                 contract=operation,
             )
+        function.layout = layout
+        return function
 
     def _body(self, operation: Operation, variant: Variant, *args: Value) -> Value | None:
         """Every input is read before any output is written, so they may be the same objects."""

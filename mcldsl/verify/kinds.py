@@ -16,7 +16,6 @@ from typing import Any
 from ..dsl.graph import Routine
 from ..kernels import contract
 from ..kernels.contract import Kind, Operation
-from ..kernels.field import FieldCode
 from ..kernels.formula import contract as formula
 from ..kernels.lanes import arrays
 from ..kernels.layout import Layout
@@ -64,12 +63,9 @@ def must_be_proved(routine: Routine) -> bool:
 
 
 def _layout_of(routine: Routine) -> Layout:
-    """That of the FieldCode which traces the routine's bodies."""
-    for alternative in routine.alternatives:
-        code = getattr(getattr(alternative.body, "func", None), "__self__", None)
-        if isinstance(code, FieldCode):
-            return code.layout
-    raise NoSpec("its contract belongs to no field")
+    if not isinstance(routine.layout, Layout):
+        raise NoSpec("its contract belongs to no field")
+    return routine.layout
 
 
 def spec_of(routine: Routine, lengths: Lengths) -> Spec:
