@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -63,9 +65,15 @@ class Manifest:
         return content
 
 
-def read_manifests(folder: str | os.PathLike[str], name: str | None = None) -> list[Manifest]:
-    """The manifest of the library `name` in a folder, or of every library there."""
-    directory = Path(folder)
+@contextmanager
+def locked_manifests(directory: Path, name: str | None) -> Iterator[list[Manifest]]:
+    """The manifest of the library `name` in a folder, or of every library there. Writers wait meanwhile."""
+    _manifests(directory, name)  # its message is better than the lock's, if there is no such folder
+    with locked(directory, shared=True):
+        yield _manifests(directory, name)
+
+
+def _manifests(directory: Path, name: str | None) -> list[Manifest]:
     if not directory.is_dir():
         hint = ": pass the folder that holds it" if directory.exists() else ""
         raise InputError(f"{str(directory)!r} is not a folder{hint}")
@@ -83,9 +91,7 @@ def read_manifests(folder: str | os.PathLike[str], name: str | None = None) -> l
 def read_library(folder: str | os.PathLike[str], name: str | None = None) -> tuple[Manifest, bytes]:
     """One library's manifest and archive. Its other files may be absent, but not from another run."""
     directory = Path(folder)
-    read_manifests(directory, name)  # its message is better than the lock's, if there is no such folder
-    with locked(directory, shared=True):
-        manifest, *others = read_manifests(directory, name)
+    with locked_manifests(directory, name) as (manifest, *others):
         if others:
             listed = ", ".join(found.name for found in (manifest, *others))
             raise InputError(f"{str(directory)!r} has several libraries, so name one of: {listed}")

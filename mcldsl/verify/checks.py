@@ -11,9 +11,8 @@ from ..dsl.library import Library
 from ..errors import InputError
 from ..toolchain.archive import read_archive
 from ..toolchain.build import PathLike
-from ..toolchain.folder import locked
 from ..toolchain.interface import Prototype
-from ..toolchain.manifest import Manifest, read_manifests
+from ..toolchain.manifest import Manifest, locked_manifests
 from ..toolchain.script import libraries_in
 from .audit import EntryReport, UnsupportedObjectError
 from .gate import audit_library
@@ -37,9 +36,8 @@ def check_folder(
     if unknown := [check for check in wanted if check not in CHECKS]:
         raise InputError(f"unknown check {unknown[0]!r:.40}: use {', '.join(CHECKS)}")
     directory = Path(folder)
-    read_manifests(directory, name)  # its message is better than the lock's, if there is no such folder
-    with locked(directory, shared=True):
-        found = [(manifest, _files(directory, manifest)) for manifest in read_manifests(directory, name)]
+    with locked_manifests(directory, name) as manifests:
+        found = [(manifest, _files(directory, manifest)) for manifest in manifests]
     scripted: list[Library] = []
     for path in scripts:
         libraries = libraries_in(path)

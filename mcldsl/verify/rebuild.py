@@ -15,12 +15,11 @@ from ..lower.machine import Machine
 from ..lower.module import Module, lower
 from ..modulus import parse_modulus
 from ..toolchain import llvm
-from ..toolchain.archive import write_archive, write_bsd_archive
-from ..toolchain.build import PathLike
+from ..toolchain.build import PathLike, archive_of
 from ..toolchain.header import header
 from ..toolchain.interface import Interface
 from ..toolchain.manifest import Manifest
-from ..toolchain.targets import host_architecture, machine_for, object_format, pinned
+from ..toolchain.targets import host_architecture, machine_for, pinned
 from ..version import __version__
 from .report import Outcome, Status
 
@@ -108,8 +107,7 @@ def _compared(
         detail = f"it lowers to {name}.ll; compiling that again takes the same {manifest.compiler}{hint}"
         return Rebuilt(Outcome(Status.NOT_RUN, detail), library, machine)
     content = llvm.compile_ir(module.text, machine, llc)
-    archiver = write_bsd_archive if object_format(machine.triple) == "macho" else write_archive
-    if archiver(f"{name}.o", content, list(library.functions)) != files[manifest.archive]:
+    if archive_of(library, machine, content) != files[manifest.archive]:
         return _mismatch(manifest, f"{name}.ll does not compile to {manifest.archive}")
     detail = f"it lowers to {name}.ll, which compiles to {manifest.archive}, byte for byte"
     return Rebuilt(Outcome(Status.PASSED, detail), library, machine)
