@@ -51,11 +51,6 @@ def write_all(
     libraries = list(libraries)
     if not all(isinstance(library, Library) for library in libraries):
         raise TypeError("write takes a dsl.Library; what F.library gives has its own .write")
-    libraries = list(libraries)
-    for library in libraries:
-        if not isinstance(library, Library):
-            own = ": call its own .write(folder)" if hasattr(library, "write") else ""
-            raise TypeError(f"expected a mcldsl.dsl.Library, not {type(library).__name__}{own}")
     built = [
         _audited(build(library, target=target, cpu=cpu, llc=llc, command=_command(library)), audit)
         for library in libraries

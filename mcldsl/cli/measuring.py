@@ -22,9 +22,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 def add_variants(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="every variant, and not only the chosen one")
-    parser.add_argument(
-        "--tuning", metavar="FILE", help="choose variants as this file from `mcldsl tune` says"
-    )
+    options.add_tuning(parser)
 
 
 def field_of(args: argparse.Namespace) -> FieldCode:

@@ -29,6 +29,12 @@ def add_modulus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-composite", action="store_true", help="accept a modulus that is not prime")
 
 
+def add_tuning(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tuning", metavar="FILE", help="choose variants as this file from `mcldsl tune` says"
+    )
+
+
 def add_target(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target", metavar="T", help="x86_64, aarch64, riscv64 or a triple (default: this machine)"

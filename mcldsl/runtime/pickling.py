@@ -10,7 +10,7 @@ from typing import Any
 VERSION = 1
 
 
-def _check(version: object) -> None:
+def check_version(version: object) -> None:
     if version != VERSION:
         raise ValueError(f"this pickle has format version {version!r:.20}, and this mcldsl reads {VERSION}")
 
@@ -18,20 +18,20 @@ def _check(version: object) -> None:
 def ring(version: int, modulus: int, is_field: bool) -> Any:
     from .field import Field, Ring
 
-    _check(version)
+    check_version(version)
     return (Field if is_field else Ring)(modulus)
 
 
 def extension(version: int, base: Any, nonresidue: int) -> Any:
-    _check(version)
+    check_version(version)
     return base.extension(2, nonresidue=nonresidue)
 
 
 def element(version: int, field: Any, data: bytes) -> Any:
-    _check(version)
+    check_version(version)
     return field.from_bytes(data)
 
 
 def array(version: int, field: Any, data: bytes) -> Any:
-    _check(version)
+    check_version(version)
     return field.array_from_bytes(data)

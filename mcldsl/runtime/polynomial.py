@@ -15,6 +15,7 @@ import numpy.typing as npt
 
 from ..dsl import Library
 from ..kernels import rings
+from ..kernels.rings import residues
 from ..kernels.rings.library import add_operation
 from ..kernels.rings.products import chosen_plan
 from ..kernels.rings.ring import PolynomialLike, polynomial_text
@@ -81,7 +82,7 @@ class PolynomialRing:
         if lower:
             x_to_n = np.zeros(n, self._dtype)
             for e, c in self._quotient.terms:
-                x_to_n[e] = self._centred(-c)
+                x_to_n[e] = residues.centred(-c, self.q)
             for block in lower:
                 top = self._run("add", self._run("mul", top, x_to_n), block)
         return Polynomial(self, top)
@@ -112,11 +113,8 @@ class PolynomialRing:
         for i, value in enumerate(values):
             if (number := integer(value)) is None:
                 raise TypeError(f"coefficient {i} is a {type(value).__name__}, not an integer")
-            words.append(self._centred(number))
+            words.append(residues.centred(number, self.q))
         return np.array(words, self._dtype)
-
-    def _centred(self, number: int) -> int:
-        return (number + self.q // 2) % self.q - self.q // 2
 
     def _padded(self, words: Coefficients) -> Coefficients:
         padded = np.zeros(self.degree, self._dtype)
@@ -273,5 +271,5 @@ class RingLibrary:
 
 def _unpickled_ring(version: int, q: int, f: str, plan: str | None) -> PolynomialRing:
     """Pickles name this function, so it keeps its name and its home."""
-    pickling._check(version)
+    pickling.check_version(version)
     return PolynomialRing(q, f, plan=plan)

@@ -75,9 +75,8 @@ def compile_ir(
 ) -> bytes:
     """An object file, or its assembly listing."""
     features = machine.llvm_features(())
-    relocation = (
-        "static" if machine.architecture == "wasm32" else "pic"
-    )  # a module has no other kind of its own
+    # An ordinary wasm module is static: there, pic is only for dynamic linking.
+    relocation = "static" if machine.architecture == "wasm32" else "pic"
     if llc is not None:
         flags = [
             "-O2",

@@ -14,9 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--nonresidue", metavar="N", type=int, help="u^2 in the quadratic extension (default: derived from p)"
     )
-    parser.add_argument(
-        "--tuning", metavar="FILE", help="choose variants as this file from `mcldsl tune` says"
-    )
+    options.add_tuning(parser)
     options.add_output(parser)
 
 

@@ -99,6 +99,5 @@ def _load(code: Code, formula: Formula, entry: str, define: Callable[[FieldCode]
         return field.library
 
     digest = hashlib.sha256(json.dumps(to_json(formula)["programs"]).encode()).hexdigest()
-    return code.load(("formula", entry, digest), describe, [_SYMBOL], f"the kernel {formula.name:.40}")[
-        _SYMBOL
-    ]
+    title = f"the kernel {formula.name:.40}"
+    return code.load(("formula", entry, digest), describe, [_SYMBOL], title)[_SYMBOL]

@@ -91,9 +91,8 @@ class Kernel:
                     parts.append(stored(field._from_int(item)))
                 else:
                     return None
-        return (
-            parts if len(parts) == len(self._formula.program.inputs) else None
-        )  # a list can change meanwhile
+        # Counted again, since a list can change while it is read, and native code trusts the row's size.
+        return parts if len(parts) == len(self._formula.program.inputs) else None
 
     def _leaf(self, step: Step, value: Any) -> Any:
         """An element, a scalar's bytes, or the rows of an array of either."""
