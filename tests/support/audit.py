@@ -37,6 +37,7 @@ def c_to_ir(source, target, *flags):
 
 
 def compile_ir(text, target, compiler):
+    """With LLVM's defaults: the toolchain switches off passes whose leaks the audit must be able to find."""
     triple, features, abi = f"{target}-unknown-linux-gnu", _FEATURES[target], "lp64d" * (target == "riscv64")
     if compiler == "llc":
         options = [f"-mtriple={triple}", f"-mattr={features}", f"-target-abi={abi}", "-relocation-model=pic"]

@@ -15,6 +15,7 @@ from mcldsl.runtime.loading import LoadedLibrary
 from mcldsl.toolchain.archive import read_archive
 from mcldsl.toolchain.targets import host_architecture
 
+from . import commands
 from .needs import tool
 
 DRIVER = Path(__file__).with_name("driver.c")
@@ -97,7 +98,7 @@ class LinkedProgram:
         system = "arm-linux-gnueabihf" if architecture == "armv7" else f"{architecture}-linux-gnu"
         compiler = tool("cc" if architecture == host_architecture() else f"{system}-gcc")
         flags = ["-static", "-Wall", "-Wextra", "-Werror", "-I.", "-include", f"{manifest.name}.h"]
-        subprocess.run([compiler, *flags, DRIVER, manifest.archive, "-o", "driver"], cwd=folder, check=True)
+        commands.run(compiler, *flags, DRIVER, manifest.archive, "-o", "driver", cwd=folder)
         cpu = ["-cpu", emulate or "max"] if architecture == "x86_64" else []
         self.command = [tool(f"qemu-{system.partition('-')[0]}"), *cpu, folder / "driver"]
 

@@ -11,6 +11,7 @@ from mcldsl.verify.audit import aarch64, riscv, x86
 from mcldsl.verify.audit.aarch64 import operands as arm_cells
 from mcldsl.verify.audit.steps import Machine
 from mcldsl.verify.audit.x86 import operands as x86_cells
+from tests.support import commands
 from tests.support.needs import ROOT, tool
 
 FLAGS_AT, SIGNAL_AT, CODE_AT, MASKS_AT, VECTORS_AT, MEMORY_AT = 256, 264, 304, 320, 384, 2432
@@ -116,7 +117,7 @@ def build(target, folder):
         compiler, command, flags = tool("gcc"), [driver], [*flags, "-DWITH_AVX512"]
     else:
         compiler, command = tool("gcc"), [tool("qemu-x86_64"), "-cpu", "max", driver]
-    subprocess.run([compiler, *flags], check=True)
+    commands.run(compiler, *flags)
     machine, fields, general, nop = {"x86_64": _x86, "aarch64": _aarch64, "riscv64": _riscv64}[target]()
     starts = {register.whole: 64 * number for number, register in enumerate(general) if register}
     return Cpu(machine, fields, starts, nop, command)
