@@ -17,7 +17,7 @@ settings.load_profile("mcldsl")
 
 
 def pytest_configure(config):
-    gc.set_threshold(100_000, 20, 50)  # as the command line does
+    gc.set_threshold(200_000, 20, 50)  # as the command line does
     if hasattr(config, "workerinput"):  # an xdist worker inherits the controller's environment
         return
     folder = os.environ["MCLDSL_CACHE_DIR"] = tempfile.mkdtemp(prefix="mcldsl-tests-")

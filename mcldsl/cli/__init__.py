@@ -52,7 +52,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def start() -> NoReturn:
     """The program. Graphs and proofs are millions of lasting objects, so it collects garbage less often."""
-    gc.set_threshold(100_000, 20, 50)
+    gc.set_threshold(200_000, 20, 50)
     sys.exit(main())
 
 

@@ -36,9 +36,11 @@ class _Column:
             high += trunc(mul_wide(x, y << (limb - self.width)) >> limb, limb)
             wrapped += x * y
         # The products wrap, but less their high parts they are small again, and so exact.
-        self.low = ensure(
-            wrapped - (high << self.width), below=self.low.range.hi + 1 + (len(pairs) << self.width)
-        )
+        growth = len(pairs) << self.width
+        most = self.low.range.hi + growth
+        slack = min(growth, ((1 << limb) - most) // 2)  # the prover's bounds are looser than the ranges'
+        assert slack > 0, "digit_bits leaves room for a column"
+        self.low = ensure(wrapped - (high << self.width), below=most + slack)
         self.high += high
 
     def digit(self) -> Value:

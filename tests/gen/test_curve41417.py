@@ -281,7 +281,9 @@ def test_each_cpu_takes_its_field():
 def test_it_passes_verify(script, path, tmp_path):
     write_built([built(script, path)], tmp_path)
     report = verify(tmp_path, script=ROOT / "gen" / f"{script}.py")
-    assert report.ok and report.complete, report.to_json()
+    assert report.ok, report.to_json()
+    # qemu does not run AVX-512, so only a CPU that has it can run every path.
+    assert report.complete or (path.target == "x86_64" and "ifma" not in host_features())
 
 
 def test_the_header_shows_nothing_of_the_field():

@@ -1,10 +1,7 @@
 """Prove, audit and run the libraries in a folder."""
 
 import argparse
-import gc
 import json
-
-_ALLOCATIONS_PER_COLLECTION = 200_000  # a proof makes millions of small objects, and keeps most
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
     from ...progress import working
     from ...verify import table, verify
 
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with working("verifying"):
         report = verify(args.folder, args.name, script=args.script, llc=args.llc, checks=args.checks)
     print(json.dumps(report.to_json(), indent=1) if args.json else "\n".join(table.lines(report)))

@@ -65,3 +65,7 @@ def test_a_top_limb_that_is_a_sum_is_regrouped():
 )
 def test_all_variants(modulus, form):
     assert unproved(modulus, form) == {}
+
+
+def test_digits_that_fill_their_columns():
+    assert unproved("p521-p", keep=lambda variant: variant.name == "unsaturated") == {}
