@@ -82,6 +82,8 @@ class Lanes:
                 name = f"aarch64.neon.sqdmulh.v{node.lanes}i{node.bit}"
                 words = (_repeated(x, node.type) if isinstance(x, int) else self.of(x) for x in factors)
                 return self.body.intrinsic(name, type, *((type, word) for word in words))
+            case "zext" | "sext" if args[0].bit == 1:
+                return self._widened(node.op, args[0], node.type)
             case "zext" | "sext" | "trunc":
                 return value(f"{node.op} {self._typed(args[0])} to {type}")
             case "icmp":
@@ -175,9 +177,10 @@ class Lanes:
             vector, name = type_of(type), f"{extremum}.v{type.lanes}i{type.bits}"
             return self.body.intrinsic(name, vector, (vector, self.of(x)), (vector, self.of(y)))
         if cpu.features & VECTOR_FEATURES and type.bits in (8, 16, 32, 64):
-            if "avx512" in cpu.features and type.bits * type.lanes in (128, 256, 512):
-                return self._blend(self._once("mask", c, type, lambda: self._opaque_mask(c, type)), x, y)
-            return self.body.value(f"select {self._typed(c)}, {self._typed(x)}, {self._typed(y)}")
+            if "avx512" in cpu.features:
+                return self._blend(self._widened("sext", c, type), x, y)
+            chosen = self.body.value(f"select {self._typed(c)}, {self._typed(x)}, {self._typed(y)}")
+            return self._opaque(chosen, type)
         vector = "undef"  # LLVM would take the select apart into branches
         for i in range(type.lanes):
             bit = cpu.opaque(self._lane(c, i)[0])
@@ -194,11 +197,35 @@ class Lanes:
         difference = self._binary("xor", x.type, self.of(x), self.of(y))
         return self._binary("xor", x.type, self.of(y), self._binary("and", x.type, difference, mask))
 
-    def _opaque_mask(self, c: Node, type: Type) -> str:
-        """Left in a mask register, a secret could come to mask a load, and decide what memory is touched."""
-        vector = type_of(type)
-        mask = self.body.value(f"sext {self._typed(c)} to {vector}")
-        return self.body.value(f'call {vector} asm "", "=v,0"({vector} {mask})')
+    def _widened(self, op: str, c: Node, type: Type) -> str:
+        """The zext or sext of a condition."""
+
+        def make() -> str:
+            return self._opaque(self.body.value(f"{op} {self._typed(c)} to {type_of(type)}"), type)
+
+        return self._once(op, c, type, make)
+
+    def _opaque(self, vector: str, type: Type) -> str:
+        """The same lanes, hidden from LLVM on a CPU with masked loads and stores.
+
+        LLVM would fold a condition into such an access, and a secret would decide what memory is touched.
+        """
+        features = self.cpu.features
+        if "avx2" not in features or type.bits not in (8, 16, 32, 64):
+            return vector
+        if type.bits * type.lanes in (128, 256, 512 if "avx512" in features else 256):
+            name = type_of(type)
+            return self.body.value(f'call {name} asm "", "=v,0"({name} {vector})')
+        # Other lengths go as two halves, each a power of two that fills a register at least.
+        half = Type(type.bits, max(128 // type.bits, 1 << (type.lanes - 1).bit_length() - 1))
+        picks = [min(i, type.lanes - 1) for i in range(2 * half.lanes)]
+        low, high = (
+            self._opaque(self._shuffle(type, vector, "undef", picks[i : i + half.lanes]), half)
+            if i < type.lanes
+            else "undef"
+            for i in (0, half.lanes)
+        )
+        return self._shuffle(half, low, high, range(type.lanes))
 
     def _madd52(self, node: Node) -> str:
         type, (total, x, y) = node.type, map(self.of, node.args)

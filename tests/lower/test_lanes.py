@@ -1,18 +1,33 @@
 """Lane vectors, compiled for each unit, against Python's integers."""
 
+import itertools
 import random
-import re
 import struct
 
 import pytest
 
-from mcldsl.dsl import Function, IntPtr, Library, Void, call, loadVec, madd52hi, madd52lo, select, storeN
+from mcldsl.dsl import (
+    Function,
+    IntPtr,
+    Library,
+    Void,
+    ashr,
+    call,
+    loadVec,
+    madd52hi,
+    madd52lo,
+    select,
+    sext,
+    storeN,
+    zext,
+)
 from mcldsl.lower.module import lower
-from mcldsl.toolchain import llvm
-from mcldsl.toolchain.targets import MACHINES, pinned
-from tests.support.paths import DISPATCH, FOREIGN, WITH_LLC, X86
+from mcldsl.toolchain.cpus import host_features
+from mcldsl.toolchain.targets import MACHINES
+from mcldsl.verify.gate import audit_library
+from tests.support.paths import DISPATCH, FOREIGN, WITH_LLC, X86, Path
 
-FORMATS = {16: "H", 32: "I", 64: "Q"}
+FORMATS = {8: "B", 16: "H", 32: "I", 64: "Q"}
 LOW = 2**52 - 1
 
 # Each as it is traced, and as it is on integers.
@@ -56,15 +71,70 @@ def test_selects_and_products(path):
     assert [name for (name, args), right in zip(calls, wanted, strict=True) if args[0] != right] == []
 
 
-def test_a_secret_never_masks_a_load():
+SHAPES = [
+    (8, 16),
+    (16, 2),
+    (16, 32),
+    (32, 2),
+    (32, 3),
+    (32, 4),
+    (32, 8),
+    (32, 32),
+    (64, 4),
+    (64, 6),
+    (64, 16),
+]
+UNITS = [
+    Path(f"{cpu}{'-llc' * llc}", "x86_64", cpu, llc)
+    for cpu in ("haswell", "skylake-avx512")
+    for llc in (False, True)
+]
+
+
+def masked(mask, x, z):
+    return (x & mask) | (z & ~mask)
+
+
+# Ways to choose by y, which LLVM could turn into a masked load or store. Each as traced, and on integers.
+CHOICES = {
+    "kept": (lambda z, x, y: select(y == 0, x, z), lambda z, x, y: z if y else x),
+    "loaded": (lambda z, x, y: select(y == 0, x, z + 1), lambda z, x, y: z + 1 if y else x),
+    "masked": (lambda z, x, y: masked(sext(y == 0, y.bit), x, z), lambda z, x, y: z if y else x),
+    "cleared": (lambda z, x, y: x & -zext(y == 0, y.bit), lambda z, x, y: 0 if y else x),
+    "signed": (lambda z, x, y: masked(ashr(y, y.bit - 1), x, z), lambda z, x, y: x if y else z),
+    "added": (lambda z, x, y: z + (x & ashr(y, y.bit - 1)), lambda z, x, y: z + x if y else z),
+}
+
+
+def choices():
     with Library("t") as library:
-        z, x, y = (IntPtr(64) for _ in range(3))
-        with Function("t_choose", Void, z, x, y):
-            storeN(select(loadVec(z, 8) == 0, loadVec(x, 8), loadVec(y, 8)), z)
-    machine = pinned(MACHINES["x86_64"], frozenset({"avx512", "avx2"}))
-    listing = llvm.compile_ir(lower(library, machine).text, machine, assembly=True).decode()
-    assert "zmm" in listing
-    assert not re.search(r"\(%r.*\{%k", listing)
+        for name, (bits, lanes) in itertools.product(CHOICES, SHAPES):
+            z, x, y = (IntPtr(bits) for _ in range(3))
+            with Function(f"t_{name}_{bits}_{lanes}", Void, z, x, y):
+                storeN(CHOICES[name][0](*(loadVec(each, lanes) for each in (z, x, y))), z)
+    return library
+
+
+@pytest.mark.parametrize("path", UNITS, ids=str)
+def test_a_secret_never_masks_a_load_or_a_store(path):
+    built = path.build(choices())
+    findings = audit_library(built.manifest.interface, [built.object]).findings
+    assert sorted({finding.function for finding in findings}) == []
+
+
+@pytest.mark.parametrize("path", UNITS[::2], ids=str)
+def test_choices_of_any_shape(path):
+    if path.cpu == "skylake-avx512" and "avx512" not in host_features():
+        pytest.skip("this CPU has no AVX-512, which qemu cannot emulate")
+    rng, calls, wanted = random.Random(0), [], []
+    for name, (bits, lanes) in itertools.product(CHOICES, SHAPES):
+        form, top = f"<{lanes}{FORMATS[bits]}", 1 << bits - 1
+        zs, xs = ([rng.randrange(top) for _ in range(lanes)] for _ in range(2))
+        ys = [0, top, *rng.choices((0, top), k=lanes - 2)]
+        calls.append((f"t_{name}_{bits}_{lanes}", [bytearray(struct.pack(form, *v)) for v in (zs, xs, ys)]))
+        wanted.append(struct.pack(form, *map(CHOICES[name][1], zs, xs, ys)))
+    path.runner(choices()).run(calls)
+    assert [name for (name, args), right in zip(calls, wanted, strict=True) if args[0] != right] == []
 
 
 @pytest.mark.parametrize(("inherits", "versions"), [(True, 1), (False, 3)])
