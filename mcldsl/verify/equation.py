@@ -18,8 +18,7 @@ class Equation:
     """`Function(..., contract=Equation(...))` says that the first argument receives `model(*operands)`.
 
     `model` may add, subtract and multiply. A pointer leads to one integer: of its declared `count` of
-    elements if that is a number, or else of `limbs`. The output may be the same object as any operand, or as
-    several of one size.
+    elements if that is a number, or else of `limbs`. The output may be the same object as any operands.
 
     Without a `modulus`, the equation is exact. With one, which is an odd integer or the name of the argument
     that holds one, operands behind pointers are below it, and the output is model / 2^`shift`, fully reduced.

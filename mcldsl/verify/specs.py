@@ -137,7 +137,7 @@ class Spec:
         """Whether this is one of `placements`."""
         outputs, others = {o.output for o in placement}, {o.other for o in placement}
         is_flat = len(others) == len(placement) and not outputs & others
-        return is_flat and set(placement) <= set(self.overlaps) and self._agree(placement)
+        return is_flat and set(placement) <= set(self.overlaps)
 
     def places(self, placement: Collection[Overlap]) -> dict[int, tuple[int, int]]:
         """For each pointer, the argument whose object it points into, and its offset there."""
@@ -155,8 +155,8 @@ class Spec:
             sizes[home] = max(sizes.get(home, 0), at + self.arguments[i].shape.bits)
         return sizes
 
-    def _agree(self, placement: Collection[Overlap]) -> bool:
-        """Inputs that overlap each other must be of one type."""
+    def agrees(self, placement: Collection[Overlap]) -> bool:
+        """Whether the inputs that overlap each other are of one type."""
         slots = {
             (home, slot._replace(offset=slot.offset + at))
             for i, (home, at) in self.places(placement).items()

@@ -57,31 +57,43 @@ class Attempt:
     def _inputs(self, placement: Sequence[Overlap]) -> tuple[list[Any], dict[int, list[Poly]]]:
         spec = self.spec
         places = spec.places(placement)
-        regions = {home: self._region(home, bits, places) for home, bits in spec.sizes(places).items()}
+        regions = self._regions(places, spec.agrees(placement))
         given = self._modulus()
-        known: dict[tuple[int, int], Poly] = {}
+        known: dict[tuple[object, int], Poly] = {}
         args: list[Any] = []
         stored: dict[int, list[Poly]] = {}
         for i, argument in enumerate(spec.arguments):
-            home, at = places.get(i, (i, 0))
+            owner, at = (regions[i], places[i][1]) if argument.pointer else (i, 0)
             for slot in argument.shape.slots if argument.read else ():
-                if (home, at + slot.offset) not in known:
+                if (owner, at + slot.offset) not in known:
                     fixed = given.get(i) if argument.length is None else Poly.of(argument.length)
-                    known[home, at + slot.offset] = fixed or self._unknown(slot)
-                value = known[home, at + slot.offset]
+                    known[owner, at + slot.offset] = fixed or self._unknown(slot)
+                value = known[owner, at + slot.offset]
                 stored.setdefault(i, []).append(value)
                 if argument.pointer and slot.bits:
                     for offset, word in self._words(slot, value):
-                        regions[home].fill(at + offset, slot.bits, word)
-            args.append(Pointer(regions[home], at) if argument.pointer else tuple(stored[i]))
+                        regions[i].fill(at + offset, slot.bits, word)
+            args.append(Pointer(regions[i], at) if argument.pointer else tuple(stored[i]))
         return args, stored
 
-    def _region(self, home: int, bits: int, places: Mapping[int, tuple[int, int]]) -> Region:
-        arguments = self.spec.arguments
-        writable = any(arguments[i].written for i, place in places.items() if place[0] == home)
-        region = Region(self.integers, arguments[home].name, bits, writable=writable)
-        region.argument, region.log = home, self.accesses
-        return region
+    def _regions(self, places: Mapping[int, tuple[int, int]], of_one_type: bool) -> dict[int, Region]:
+        """The region of each pointer.
+
+        Inputs of different types that share an object get a view each, and so unrelated values. Those
+        include all the values that the one object can give them.
+        """
+        arguments, regions = self.spec.arguments, dict[int, Region]()
+        for home, bits in self.spec.sizes(places).items():
+            sharing = [i for i, place in places.items() if place[0] == home]
+            writable = any(arguments[i].written for i in sharing)
+            views: list[Region] = []
+            for i in sharing:
+                if not views or not of_one_type:
+                    view = Region(self.integers, arguments[home].name, bits, writable=writable)
+                    view.argument, view.log, view.views = home, self.accesses, views
+                    views.append(view)
+                regions[i] = views[-1]
+        return regions
 
     def _modulus(self) -> dict[int, Poly]:
         """Set p. If it comes at run time, return the arguments that hold it and -1/p."""
@@ -185,7 +197,7 @@ def _placed_as_allowed(spec: Spec, args: Sequence[Any]) -> bool:
     found = set()
     for i, (output, a) in enumerate(zip(spec.arguments, args, strict=True)):
         for j, (other, b) in enumerate(zip(spec.arguments, args, strict=True)):
-            if output.written and other.pointer and i != j and a.region is b.region:
+            if output.written and other.pointer and i != j and a.region.views is b.region.views:
                 offset = b.offset - a.offset
                 if -other.shape.bits < offset < output.shape.bits and Overlap(j, i, -offset) not in found:
                     found.add(Overlap(i, j, offset))

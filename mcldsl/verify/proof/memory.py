@@ -21,7 +21,11 @@ class Access(NamedTuple):
 
 
 class Region:
-    """One object of `bits` bits. If it is the proof's own `argument`, accesses to it go into `log`."""
+    """One object of `bits` bits. If it is the proof's own `argument`, accesses to it go into `log`.
+
+    `views` are all the regions that stand for this object. Each begins with contents of its own, and a write
+    reaches them all.
+    """
 
     def __init__(self, integers: Integers, name: str, bits: int, *, writable: bool = True) -> None:
         self.integers = integers
@@ -30,6 +34,7 @@ class Region:
         self.writable = writable
         self.argument: int | None = None
         self.log: list[Access] = []
+        self.views = [self]
         self._starts: list[int] = []
         self._pieces: dict[int, tuple[int, Poly]] = {}  # each is right mod 2^its width
 
@@ -55,7 +60,8 @@ class Region:
     def write(self, offset: int, bits: int, value: Poly) -> None:
         if not self.writable:
             raise Unproved(f"it writes to {self.name}, which is only an input")
-        self.fill(offset, bits, value)
+        for view in self.views:
+            view.fill(offset, bits, value)
         if self.argument is not None:
             self.log.append(Access(self.argument, offset, bits, writes=True))
 

@@ -100,7 +100,8 @@ def trials_of(routine: Routine, slow: bool) -> Iterator[Trial]:
 def _trial(rng: random.Random, routine: Routine, spec: Spec, overlap: bool) -> Trial:
     placement: list[Overlap] = []
     for candidate in rng.sample(spec.overlaps, min(len(spec.overlaps), rng.choice((1, 1, 3))) * overlap):
-        placement += [candidate] * spec.allows([*placement, candidate])
+        if spec.allows([*placement, candidate]) and spec.agrees([*placement, candidate]):
+            placement.append(candidate)
     places = spec.places(placement)
     p = spec.p or (1 if spec.modulus is None else odd_modulus(rng, spec.arguments[spec.modulus].shape.bits))
     stored = _operands(rng, spec, p, places)

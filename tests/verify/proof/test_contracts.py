@@ -168,6 +168,22 @@ def test_an_input_read_again_after_a_harmless_write():
     assert proof_of(body, FIRST).proved
 
 
+@pytest.mark.parametrize("count", [2, 1], ids=["one size", "two sizes"])
+def test_an_output_that_is_two_operands_at_once(count):
+    def proof(weight):
+        z, x, y = IntPtr(64, name="z"), IntPtr(64, name="x"), IntPtr(64, name="y", count=count)
+        with Function("f", Void, z, x, y, contract=FIRST) as f:
+            result, both = loadN(x, 2), Imm(weight)
+            for operand, before in [(x, load(x)), (y, load(y))]:
+                store(before + 1, z)
+                both *= load(operand) - before  # 1 if z is this operand, and else 0
+            storeN(result + zext(both, 128), z)
+        return Prover().prove(f, f)
+
+    assert proof(0).proved
+    assert proof(1) == (False, "where z is x and z is y: cannot show that z obeys the equation")
+
+
 def copying(count):
     return lambda z, x, y: loop(count, lambda i: store(load(getelementptr(x, i)), getelementptr(z, i)))
 
