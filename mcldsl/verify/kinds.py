@@ -92,7 +92,8 @@ def spec_of(routine: Routine, lengths: Lengths) -> Spec:
         return returned if isinstance(returned, tuple) else [returned]
 
     result = _shape(operation.result, layout, lengths) if operation.result else None
-    return Spec(tuple(arguments), result, model, overlaps_of(arguments), layout.p)
+    overlaps = overlaps_of(arguments, any_arrays=operation.aliasing == Operation.aliasing)
+    return Spec(tuple(arguments), result, model, overlaps, layout.p)
 
 
 def _one(bits: int, shift: int | None = None, multiple: int = 1, swapped: bool = False) -> Shape:

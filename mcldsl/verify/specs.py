@@ -167,20 +167,26 @@ class Spec:
         return all(a[0] != b[0] or a[1] + a[2] <= b[1] for a, b in itertools.pairwise(ordered))
 
 
-def overlaps_of(arguments: Sequence[Argument], skipped: Sequence[int | None] = ()) -> tuple[Overlap, ...]:
-    """An output may be any argument that is no array, an array of its own type, or an item of one."""
+def overlaps_of(
+    arguments: Sequence[Argument], skipped: Sequence[int | None] = (), any_arrays: bool = False
+) -> tuple[Overlap, ...]:
+    """An output may begin where any argument does, and one value may be any item of an array of its type.
+
+    Two arrays must have one size of item and one length, unless `any_arrays`.
+    """
 
     def offsets(output: Shape, other: Shape) -> Iterator[int]:
         if not output.slots or not other.slots or other.draw:
             return
-        if output.slots == other.slots or not (output.item or other.item):
-            yield 0
-        elif (
-            not output.item and other.item == output.bits and output.slots == other.slots[: len(output.slots)]
-        ):
+        if output.item and other.item:
+            if any_arrays or (output.item, output.bits) == (other.item, other.bits):
+                yield 0
+        elif other.item == output.bits and output.slots == other.slots[: len(output.slots)]:
             yield from range(0, -other.bits, -other.item)
-        elif not other.item and output.item == other.bits and other.slots == output.slots[: len(other.slots)]:
+        elif output.item == other.bits and other.slots == output.slots[: len(other.slots)]:
             yield from range(0, output.bits, output.item)
+        else:
+            yield 0
 
     pointers = [
         (i, argument) for i, argument in enumerate(arguments) if argument.pointer and i not in skipped

@@ -106,6 +106,8 @@ def _trial(rng: random.Random, routine: Routine, spec: Spec, overlap: bool) -> T
     p = spec.p or (1 if spec.modulus is None else odd_modulus(rng, spec.arguments[spec.modulus].shape.bits))
     stored = _operands(rng, spec, p, places)
     sizes = spec.sizes(places)
+    for i, (home, _) in places.items():  # an object ends at a page, so its size gives its alignment
+        sizes[home] += -sizes[home] % math.gcd(spec.arguments[i].shape.bits or 8, 64)
     contents = {home: rng.getrandbits(bits) for home, bits in sizes.items()}
     for i, (home, at) in places.items():
         for slot, value in zip(spec.arguments[i].shape.slots, stored.get(i, ()), strict=False):

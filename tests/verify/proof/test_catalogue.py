@@ -2,8 +2,9 @@
 
 import pytest
 
-from mcldsl.dsl import Library
+from mcldsl.dsl import Library, store
 from mcldsl.kernels import catalogue
+from mcldsl.kernels.contract import Variant
 from mcldsl.kernels.field import FieldCode
 from mcldsl.verify.kinds import must_be_proved
 from mcldsl.verify.proof import Prover
@@ -50,6 +51,20 @@ def test_vector_variants(modulus):
         return is_short and any(word in variant.operation for word in ("mul", "sub", "unpack"))
 
     assert unproved(modulus, keep=keep) == {}
+
+
+@pytest.mark.parametrize("clears_first", [False, True])
+def test_an_element_may_be_the_bytes_that_it_is_made_from(clears_first):
+    def kernel(code, z, data, n):
+        if clears_first:
+            store(0, z)
+        code.call("reduce_bytes", z, data, n)
+
+    code = FieldCode(layout_of("goldilocks", "plain"), Library("fp"))
+    routine = code.export_variant(Variant("reduce_bytes", "wrapped", kernel, on_memory=True), anywhere=True)
+    (body,) = Prover().bodies(routine).values()
+    proof = Prover().prove(routine, body)
+    assert proof.detail.startswith("where z is in:") if clears_first else proof.proved
 
 
 def test_a_top_limb_that_is_a_sum_is_regrouped():
