@@ -21,8 +21,8 @@ class Callees(Protocol):
     def contract(self, routine: Routine) -> Spec | None:
         """The Spec that can stand in for a call, if the routine has one. Unproved, if that is not proved."""
 
-    def body(self, routine: Routine) -> Routine:
-        """The body to run for a call."""
+    def body(self, routine: Routine, callers: Sequence[Routine]) -> Routine:
+        """The body to run for a call that is made through these bodies."""
 
 
 class Attempt:
@@ -38,6 +38,7 @@ class Attempt:
         self.accesses: list[Access] = []
         self._rng = random.Random(0)
         self._calls = 0
+        self._callers: list[Routine] = []
 
     def run(self, body: Routine, placement: Sequence[Overlap] = ()) -> None:
         spec = self.spec
@@ -172,7 +173,11 @@ class Attempt:
                 self._calls += 1
                 self.accesses[first:] = [self._whole(spec, i, arg) for i, arg in _arguments_among(args)]
                 return result
-        return self.executor.run(self.callees.body(routine), args)
+        body = self.callees.body(routine, self._callers)
+        self._callers.append(body)
+        result = self.executor.run(body, args)
+        self._callers.pop()
+        return result
 
     def _whole(self, spec: Spec, i: int, arg: Pointer) -> Access:
         argument = spec.arguments[i]

@@ -19,6 +19,8 @@ _ALLOWANCE, _OPTIONAL_ALLOWANCE = 200_000_000, 4_000_000
 _MOST_PLACEMENTS = 64
 _MOST_LENGTH = 1025
 
+_Choices = dict[tuple[Routine, ...], Routine]  # by the routine, after any callers that bear on the choice
+
 
 class Proof(NamedTuple):
     """If not `proved`, `detail` is the reason. If so, it names the lengths, where there are any."""
@@ -94,7 +96,7 @@ class Prover:
         return f"for {' = '.join(names)} = {', '.join(map(str, proved))}"
 
     def _for_callees(self, spec: Spec, body: Routine, coverage: _Coverage, allowance: int) -> None:
-        pending: list[dict[Routine, Routine]] = [{}]
+        pending: list[_Choices] = [{}]
         while pending:
             callees = _Callees(self, pending.pop(), pending)
             apart = Attempt(spec, callees, allowance)
@@ -114,9 +116,7 @@ class Prover:
 class _Callees:
     """One choice of body for each routine that is run in place. The other choices are added to `pending`."""
 
-    def __init__(
-        self, prover: Prover, chosen: dict[Routine, Routine], pending: list[dict[Routine, Routine]]
-    ) -> None:
+    def __init__(self, prover: Prover, chosen: _Choices, pending: list[_Choices]) -> None:
         self.contract = prover.contract
         self._prover = prover
         self._chosen = chosen
@@ -126,14 +126,17 @@ class _Callees:
     def entered(self) -> Collection[Routine]:
         return self._chosen.values()
 
-    def body(self, routine: Routine) -> Routine:
-        if routine not in self._chosen:
+    def body(self, routine: Routine, callers: Sequence[Routine]) -> Routine:
+        # The CPU chooses once for all calls, but where vectors are passed, each caller's own features do.
+        in_vectors = routine.result_type.lanes > 1 or any(param.lanes > 1 for param in routine.params)
+        key = (*callers, routine) if in_vectors else (routine,)
+        if key not in self._chosen:
             bodies = list(self._prover.bodies(routine).values())
             if not bodies:
                 raise Unproved(f"{routine.name} has no alternative for this target")
-            self._pending += [self._chosen | {routine: other} for other in bodies[1:]]
-            self._chosen[routine] = bodies[0]
-        return self._chosen[routine]
+            self._pending += [self._chosen | {key: other} for other in bodies[1:]]
+            self._chosen[key] = bodies[0]
+        return self._chosen[key]
 
 
 class _Coverage:

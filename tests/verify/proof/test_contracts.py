@@ -20,11 +20,14 @@ from mcldsl.dsl import (
     call,
     doubles,
     getelementptr,
+    lane,
     load,
     loadN,
     loop,
     mul_wide,
+    ret,
     select,
+    splat,
     split,
     store,
     storeN,
@@ -222,6 +225,26 @@ def test_every_alternative_of_a_callee_that_the_target_can_run_counts():
 
     assert proof_of(body, FIRST).proved
     assert not proof_of(body, FIRST, prover=Prover(optional={"adx"})).proved
+
+
+@pytest.mark.parametrize("added", [1, 2])
+def test_two_callers_may_get_different_alternatives_of_a_callee_that_takes_vectors(added):
+    """The wide caller is compiled for AVX-512, and the narrow one is not."""
+    alternatives = [
+        Alternative("wide", lambda v: v + added, frozenset({"avx512"})),
+        Alternative("plain", lambda v: v + 1),
+    ]
+    g = Dispatch("g", Vec(2, 64), Vec(2, 64), alternatives=alternatives, private=True)
+    word = Int(64)
+    with Function("wide", Int(64), word, private=True, inline=False) as wide:
+        ret(lane(call(g, splat(lane(splat(word, 8) + 1, 7) - 1, 2)), 0))
+
+    def body(z, x, y):
+        first = load(x)
+        store(first + call(wide, first) - lane(call(g, splat(first, 2)), 0), z)
+
+    prover = Prover(optional={"avx2", "avx512"})
+    assert proof_of(body, Equation(lambda x, y: x, limbs=1), prover=prover).proved == (added == 1)
 
 
 def test_an_alternative_cannot_hide_behind_another_of_its_name():
