@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from ..dsl.callback import signature_of
 from ..dsl.graph import Routine
 from ..errors import InputError
+from ..toolchain.interface import Parameter
 from .specs import Argument, Lengths, Shape, Slot, Spec, overlaps_of
 
 
@@ -84,12 +86,20 @@ class Equation:
         name, param = routine.param_names[i], routine.params[i]
         if param.lanes > 1 or param.type.double or signature_of(param):
             raise _refusal(routine, f"{name} must be an integer or point to integers")
+        ctype = param.attr.ctype or ""
+        if re.fullmatch(r"int(\d+_t)?", ctype):
+            raise _refusal(
+                routine, f"an equation reads {name} as unsigned, and the header declares it {ctype}"
+            )
         if not param.type.pointer:
             return Argument(name, Shape((Slot(0, param.bit),)), pointer=False)
         limbs = self.limbs if i or self.output_limbs is None else self.output_limbs
         count = param.attr.count if isinstance(param.attr.count, int) else limbs
         if isinstance(param.attr.count, int) and not param.attr.ctype and param.bit not in (8, 16, 32, 64):
             raise _refusal(routine, f"the header counts {name} in smaller words: give limbs, and no count")
+        declared = Parameter(name, ctype).bits
+        if isinstance(param.attr.count, int) and declared not in (None, param.bit):
+            raise _refusal(routine, f"the header counts {name} in other words: give limbs, and no count")
         if count is None:
             raise _refusal(routine, f"the size of {name} is unknown: give limbs, or declare it with a count")
         shift = None if self.modulus is None or plain else 0 if i else -self.shift

@@ -300,6 +300,9 @@ def test_an_equation_that_does_not_fit(equation, cause):
         (Vec(4, 64), "must be an integer or point to integers"),
         (doubles.Pointer(), "must be an integer or point to integers"),
         (Callback("fill", IntPtr(64, name="out", count=1)), "must be an integer or point to integers"),
+        (Int(32, ctype="int32_t"), "reads .* as unsigned"),
+        (IntPtr(16, ctype="int16_t"), "reads .* as unsigned"),
+        (IntPtr(64, ctype="uint8_t", count=2), "counts .* in other words"),
         (IntPtr(128, count=2), "counts .* in smaller words"),
     ],
 )
