@@ -66,7 +66,9 @@ class Code(dict[str, int]):
         if not self.backend.forced:
             return self.tuned
         layout, choices = self.layout(), dict(self.tuned)
-        for operation in catalogue.operations():
+        for operation, contract in catalogue.operations().items():
+            if contract.unavailable(layout):
+                continue
             found = [v for v in catalogue.variants(operation, layout) if self.backend.forced in v.needs]
             found.sort(key=lambda variant: not variant.favoured(layout))
             if found:

@@ -61,6 +61,12 @@ def test_each_backend_of_this_cpu_can_be_forced(monkeypatch, path):
     assert (F.array(xs) * F.array(ys)).tolist() == [x * y % F.modulus for x, y in zip(xs, ys, strict=True)]
 
 
+@pytest.mark.parametrize("path", HERE)
+def test_a_ring_takes_a_forced_backend(monkeypatch, path):
+    monkeypatch.setenv("MCLDSL_BACKEND", path)
+    assert Ring(15)(4) * 7 == 13
+
+
 def test_a_backend_that_is_unknown_or_lacking(monkeypatch):
     monkeypatch.setenv("MCLDSL_BACKEND", "sse9")
     with pytest.raises(InputError, match=f"'sse9' names no known path: this CPU has {', '.join(HERE)}"):
