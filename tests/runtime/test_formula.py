@@ -157,6 +157,26 @@ def test_tables_of_rows_and_named_state():
     assert F.kernel(walk)(10) == walk(F(10)) == (sum(t * 10 ** (5 - k) for k, t in enumerate(terms)), 0)
 
 
+def test_a_loop_may_want_another_result_of_a_call_from_before_it():
+    field = mcldsl.Field("bn254-r")
+
+    def long(x):
+        y = x
+        for j in range(20):
+            y = y * x + j
+        return y, y * y
+
+    def both(x, long, first):
+        y = mcldsl.loop(3, lambda i, s: (s * long(x)[1]) ** 3 * s + (s * s * x) * (s + 1), first(x))
+        return mcldsl.loop(2, lambda i, s: s * long(x)[1], y)
+
+    called = field.kernel(long)
+    first = field.kernel(lambda x: called(x)[0])
+    kernel = field.kernel(lambda x: both(x, called, first))
+    wanted = both(5, long, lambda x: long(x)[0]) % field.modulus
+    assert kernel(5) == pickle.loads(pickle.dumps(kernel))(5) == wanted
+
+
 def test_the_field_takes_traced_values_and_counters():
     kernel = F.kernel(lambda x: mcldsl.loop(300, lambda i, s: F(s) + F(3) * i + F(i), x))
     assert kernel(1) == 1 + 4 * sum(range(300))

@@ -15,7 +15,8 @@
 
 `loop` takes the first state, has the count as attr, and is itself the counter. Its body runs up to the `end`
 whose operands are the loop and the next state. `carried` reads the state inside, and `result` reads it from
-the `end`; the attr of both is a position in the state. Nothing else from a body is seen after it.
+the `end`; the attr of both is a position in the state. Nothing else from a body is seen after it. A
+`result` is in the same body as its call, or as its whole loop.
 """
 
 from __future__ import annotations
@@ -135,7 +136,8 @@ class Builder:
 
     def append(self, step: Step) -> int:
         if step.op not in _UNIQUE:
-            for sight in self._sights:
+            # A call's results are read in the call's own body, so a loop cannot share one from outside.
+            for sight in self._sights[-1:] if step.op == "call" else self._sights:
                 if step in sight:
                     return sight[step]
             self._sights[-1][step] = len(self.steps)

@@ -165,7 +165,10 @@ class _Checker:
                 self.rows[at] = "e" * len(step.attr.outputs)
                 return "r"
             case "carried" | "result":
-                source = step.args == tuple(self.loops[-1:]) if step.op == "carried" else given == "r"
+                if step.op == "carried":
+                    source = step.args == tuple(self.loops[-1:])
+                else:
+                    source = given == "r" and step.args[0] > max(self.loops, default=-1)
                 _require(source and step.attr >= 0, "wrong operands")
                 return self.rows[step.args[0]][step.attr]
             case "gather":

@@ -102,6 +102,15 @@ def test_a_changed_stored_formula_is_refused(old, new, cause):
         from_json(json.loads(text.replace(old, new)))
 
 
+def test_a_stored_result_is_not_read_inside_a_later_loop():
+    data = stored()
+    first = ["input", "loop 0 : 0x2", "carried 1 : 0x0", "mul 2 2", "end 1 3"]
+    second = ["loop 0 : 0x2", "result 4 : 0x0", "end 5 6", "result 7 : 0x0"]
+    data["programs"] = [{"steps": first + second, "outputs": [8]}]
+    with pytest.raises(InputError, match="step 6"):
+        from_json(data)
+
+
 def test_whatever_is_read_back_can_be_evaluated():
     rng, accepted = random.Random(0), 0
     originals = [to_json(random_formula(101, seed)) for seed in range(8)]
