@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,11 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def _checksum(data: dict[str, Any]) -> str:
+    """Of the values alone, so that another layout, encoding or order of keys is no edit."""
+    return digest(json.dumps(json.loads(json.dumps(data)), sort_keys=True).encode())
+
+
 @dataclass(frozen=True)
 class Manifest:
     """`features` are those that a CPU must have. `facts` say how to make the graph again."""
@@ -40,14 +45,16 @@ class Manifest:
     facts: dict[str, Any]
     files: dict[str, str]
     interface: Interface
+    was_edited: bool = field(default=False, compare=False)
 
     @property
     def archive(self) -> str:
         return f"lib{self.name}.a"
 
     def dumps(self) -> str:
-        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        data = {key: getattr(self, key) for key in _KEYS}
         data["interface"] = self.interface.to_json()
+        data["checksum"] = _checksum(data)
         return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **data}, indent=1) + "\n"
 
     def read(self, folder: Path, file: str) -> bytes:
@@ -63,6 +70,9 @@ class Manifest:
                 "generate the library again"
             )
         return content
+
+
+_KEYS = [each.name for each in fields(Manifest) if each.compare]
 
 
 @contextmanager
@@ -95,6 +105,11 @@ def read_library(folder: str | os.PathLike[str], name: str | None = None) -> tup
         if others:
             listed = ", ".join(found.name for found in (manifest, *others))
             raise InputError(f"{str(directory)!r} has several libraries, so name one of: {listed}")
+        if manifest.was_edited:  # a wrong size or feature would crash the program that loads it
+            path = directory / f"{manifest.name}.json"
+            raise InputError(
+                f"{str(path)!r} was edited, and its checksum is wrong: generate the library again"
+            )
         for file in manifest.files:
             if file != manifest.archive and (directory / file).exists():
                 manifest.read(directory, file)
@@ -113,10 +128,12 @@ def _read(path: Path) -> Manifest | None:
         if (version := data.pop("version")) != FORMAT_VERSION:
             advice = "upgrade mcldsl to read it" if isinstance(version, int) else "that is no number"
             raise ValueError(f"its format is version {version!r:.20}; {advice}")
-        keys = {field.name for field in fields(Manifest)}
-        if odd := keys ^ data.keys():
-            raise ValueError(f"it {'lacks' if min(odd) in keys else 'has the unknown key'} {min(odd)!r:.40}")
-        manifest = Manifest(**{**data, "interface": Interface.from_json(data["interface"])})
+        if not isinstance(checksum := data.pop("checksum", ""), str):  # which is optional
+            raise ValueError(f"its checksum cannot be {checksum!r:.80}")
+        if odd := data.keys() ^ _KEYS:
+            raise ValueError(f"it {'lacks' if min(odd) in _KEYS else 'has the unknown key'} {min(odd)!r:.40}")
+        interface, was_edited = Interface.from_json(data["interface"]), checksum not in ("", _checksum(data))
+        manifest = Manifest(**{**data, "interface": interface}, was_edited=was_edited)
         check_types(manifest, Manifest, "content")
         if fault := next(faults(manifest.interface), None):
             raise ValueError(fault)

@@ -171,8 +171,12 @@ UNLOADABLE = {
     "version 2; upgrade": lambda path: rewrite_manifest(path, version=2),
     "it is for riscv64": lambda path: mcldsl.write(small(), path, target="riscv64"),
     "it is for .*-apple-macos": lambda path: mcldsl.write(small(), path, target=f"{HOST}-apple-macos"),
+    "fp.json' was edited": lambda path: rewrite_manifest(path, features=[]),
+    "was edited, and its checksum": lambda path: (path / "fp.json").write_text(
+        (path / "fp.json").read_text().replace('"FP_LIMBS": 4', '"FP_LIMBS": 1')
+    ),
     "features that this CPU lacks": lambda path: rewrite_manifest(
-        path, features=sorted({"neon", "adx"} - host_features())
+        path, checksum="", features=sorted({"neon", "adx"} - host_features())
     ),
 }
 
@@ -183,3 +187,12 @@ def test_load_refuses(tmp_path, message):
     UNLOADABLE[message](tmp_path)
     with pytest.raises(mcldsl.InputError, match=message):
         mcldsl.load(tmp_path)
+
+
+def test_a_manifest_that_was_only_laid_out_anew_loads(tmp_path):
+    library = small()
+    library.facts["notes"] = {10: (1, 2), 9: "\u00e9"}
+    mcldsl.write(library, tmp_path)
+    text = json.dumps(json.loads((tmp_path / "fp.json").read_text()), sort_keys=True, ensure_ascii=False)
+    (tmp_path / "fp.json").write_bytes(text.encode("utf-16"))
+    assert mcldsl.load(tmp_path).FP_LIMBS == 4
