@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
 
 from mcldsl.dsl import Value, ashr, assume, ensure, sext, zext
+from mcldsl.errors import InputError
 
 
 class Arithmetic:
@@ -46,11 +48,14 @@ class Arithmetic:
 
     def divide(self, x: Any, divisor: int) -> Any:
         """x / divisor, where that is exact. Only a plan with no modulus asks for it."""
-        if isinstance(x, numbers.Integral):
+        if isinstance(next(iter(getattr(x, "flat", [x])), 0), numbers.Integral):  # NumPy's / would round
             return x // divisor
         if not isinstance(x, Value):
+            _check_unit(x, divisor)
             return x / divisor
         twos = (divisor & -divisor).bit_length() - 1
+        if x.type.double and divisor >> twos > 1:
+            raise InputError(f"a plan cannot divide doubles by {divisor}: pass Arithmetic(modulus=q)")
         x = ensure(x, 1 << x.bit - 2, at_least=-(1 << x.bit - 2))  # a shift is wrong for a wrapped value
         least, most = x.range.signed(x.bit)
         quotient = ashr(x, twos) * pow(divisor >> twos, -1, 1 << x.bit)
@@ -59,6 +64,14 @@ class Arithmetic:
     def moved(self, x: Any, places: int) -> Any:
         """The coefficient, as it goes up or down some places. Only one that knows its own weight changes."""
         return x
+
+
+def _check_unit(x: Any, divisor: int) -> None:
+    """In a formula, dividing by a non-unit raises nothing, and gives 0."""
+    from ..formula.traced import TracedElement, current
+
+    if isinstance(x, TracedElement) and math.gcd(divisor, p := current().modulus.value) > 1:
+        raise InputError(f"the plan would divide by {divisor}, which is no unit mod {p}")
 
 
 class Widening(Arithmetic):

@@ -4,9 +4,11 @@ import random
 from fractions import Fraction
 
 import gmpy2
+import numpy as np
 import pytest
 
-from mcldsl.dsl import Buffer, Function, IntPtr, Void, assume, interpret, loadVec, storeN
+import mcldsl
+from mcldsl.dsl import Buffer, Function, IntPtr, Void, assume, doubles, interpret, loadVec, storeN
 from mcldsl.errors import InputError, TraceError
 from mcldsl.kernels.plans import (
     Arithmetic,
@@ -61,6 +63,32 @@ def test_every_size_even_or_not(plan):
 def test_coefficients_that_divide_as_a_field():
     a, b = [Fraction(i + 1, 7) for i in range(9)], [Fraction(3, i + 2) for i in range(9)]
     assert Toom(4).product(a, b) == Schoolbook().product(a, b)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, object])
+def test_arrays_of_integers_are_divided_exactly(dtype):
+    a = [2**27 + 1, 2**27 + 3, 2**27 + 7]
+    arrays = [np.array([x], dtype) for x in a]
+    assert [int(x) for (x,) in Toom(3).product(arrays, arrays)] == kronecker(a, a)
+
+
+def test_a_formula_divides_only_by_units():
+    def square(p):
+        kernel = mcldsl.Ring(p).kernel(shape=(3,))(lambda s: Toom(3).product(list(s), list(s)))
+        return list(map(int, kernel([1, 1, 0])))
+
+    assert square(35) == [1, 2, 1, 0, 0]
+    with pytest.raises(InputError, match="no unit mod 15"):
+        square(15)
+
+
+def test_doubles_need_a_modulus_to_be_divided_by_three():
+    with (
+        pytest.raises(InputError, match="cannot divide doubles by 6"),
+        Function("f", Void, x := doubles.Pointer()),
+    ):
+        a = [doubles.load(x, 2, 2 * i, below=100) for i in range(3)]
+        Toom(3).product(a, a)
 
 
 def test_the_published_plan_mod_4591():
