@@ -14,6 +14,9 @@ from .backends import Backend
 if TYPE_CHECKING:
     from ..dsl import Library
 
+# Code is never unloaded, so a kernel that is traced or unpickled again must not be linked again.
+_linked: dict[str, dict[str, int]] = {}
+
 
 def load_library(
     key: object, backend: Backend, describe: Callable[[], Library], symbols: Iterable[str], title: str
@@ -25,7 +28,10 @@ def load_library(
 
         return llvm.compile_ir(lower(describe(), backend.machine).text, backend.machine)
 
-    return jit.link([remembered((key, backend.key), make, title)], symbols)
+    names = list(symbols)
+    if (known := repr((key, backend.key, names))) not in _linked:
+        _linked.setdefault(known, jit.link([remembered((key, backend.key), make, title)], names))
+    return _linked[known]
 
 
 def remembered(key: object, make: Callable[[], bytes], title: str) -> bytes:

@@ -14,6 +14,7 @@ import pytest
 
 import mcldsl
 from mcldsl.kernels.formula import batch
+from mcldsl.runtime import jit
 from mcldsl.runtime.formula import entries
 from mcldsl.toolchain.targets import host_architecture
 from tests.support.formulas import SCALAR_BITS, cases, random_function
@@ -224,6 +225,12 @@ sys.stdout.buffer.write(pickle.dumps(make(4)))
     assert b"__main__" not in data
     assert pickle.loads(data)(F(5)) == 129
     assert pickle.loads(pickle.dumps(rounds))([1, 2, 3]) == rounds_model([1, 2, 3])
+
+
+def test_a_kernel_that_is_made_again_is_not_linked_again(monkeypatch):
+    assert rhs(2) == 12
+    monkeypatch.delattr(jit, "link")
+    assert pickle.loads(pickle.dumps(rhs))(2) == F.kernel(lambda x: x**3 + 4)(2) == 12
 
 
 def test_a_pickle_of_another_version_is_refused():
