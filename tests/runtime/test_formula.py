@@ -2,9 +2,12 @@
 
 import copy
 import json
+import multiprocessing
+import os
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -212,6 +215,26 @@ def test_threads_trace_independently():
         kernels = list(pool.map(make, range(4)))
     assert len({pickle.dumps(kernel) for kernel in kernels}) == 4
     assert pickle.dumps(kernels[2]) == pickle.dumps(make(2))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_runs_kernels_though_a_thread_here_was_preparing_one(monkeypatch):
+    parent, preparing, forked, load = os.getpid(), threading.Event(), threading.Event(), entries._load
+
+    def slowly(*args):
+        if os.getpid() == parent:
+            preparing.set()
+            forked.wait()
+        return load(*args)
+
+    monkeypatch.setattr(entries, "_load", slowly)
+    thread = threading.Thread(target=F.kernel(lambda x: x**3 + 4), args=(2,))
+    thread.start()
+    preparing.wait()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        forked.set()
+        assert pool.apply_async(rhs, (2,)).get(120) == 12
+    thread.join()
 
 
 def test_a_closure_in_main_pickles_without_its_code():

@@ -40,18 +40,13 @@ class Kernel:
         self._lengths = [_plain_length(argument) for argument in formula.arguments]
         self._results = len(formula.program.outputs)
         self._nested = nesting.filler(formula.results)
+        # Not cached properties: before Python 3.12 those hold a lock, which a forked child could inherit.
+        self._for_elements = 0
+        self._for_arrays: entries.ArrayFunction | None = None
 
     @property
     def field(self) -> Ring:
         return self._field
-
-    @functools.cached_property
-    def _for_elements(self) -> int:
-        return entries.for_elements(self._field._code, self._formula)
-
-    @functools.cached_property
-    def _for_arrays(self) -> entries.ArrayFunction:
-        return entries.for_arrays(self._field._code, self._formula)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         if tracing() is not None:
@@ -64,8 +59,11 @@ class Kernel:
             if not all(type(leaf) in (Element, bytes) for leaf in leaves):
                 from .arrays import run
 
+                self._for_arrays = self._for_arrays or entries.for_arrays(field._code, self._formula)
                 return self._nested(run(field, self._for_arrays, self._formula, leaves, self._cost))
             parts = [stored(leaf) if type(leaf) is Element else _padded(leaf) for leaf in leaves]
+        if not self._for_elements:
+            self._for_elements = entries.for_elements(field._code, self._formula)
         if self._formula.results is None:
             self._call(self._for_elements, element := field._blank(), b"".join(parts))
             return element
