@@ -21,10 +21,6 @@ class Karatsuba(Split):
     inner: Plan = field(default_factory=Schoolbook)
     pieces: int = 2
 
-    def __post_init__(self) -> None:
-        if self.pieces < 2:
-            raise InputError(f"Karatsuba needs at least 2 pieces, not {self.pieces}")
-
     def _places(self) -> list[tuple[int, int]]:
         return list(itertools.combinations_with_replacement(range(self.pieces), 2))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -88,6 +89,13 @@ class Split(Plan):
 
     inner: Plan
     pieces: int
+
+    def __post_init__(self) -> None:
+        name = type(self).__name__
+        if not isinstance(self.pieces, numbers.Integral) or self.pieces < 2:
+            raise InputError(f"{name} needs at least 2 pieces, not {self.pieces!r:.80}")
+        if not isinstance(self.inner, Plan):
+            raise InputError(f"the inner plan of {name} is one such as Schoolbook(), not {self.inner!r:.80}")
 
     @abstractmethod
     def _evaluate(self, blocks: Sequence[Terms]) -> list[Terms]: ...

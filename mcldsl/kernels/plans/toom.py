@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -23,10 +24,10 @@ class Toom(Split):
     points: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.pieces < 2:
-            raise InputError(f"Toom needs at least 2 pieces, not {self.pieces}")
+        super().__post_init__()
         count = 2 * self.pieces - 2
-        points = tuple(self.points) or tuple((i + 1) // 2 * (1 if i % 2 else -1) for i in range(count))
+        points = tuple(map(operator.index, self.points))
+        points = points or tuple((i + 1) // 2 * (1 if i % 2 else -1) for i in range(count))
         if len(points) != count or len(set(points)) != count:
             raise InputError(f"Toom-{self.pieces} needs {count} different points besides infinity: {points}")
         object.__setattr__(self, "points", points)

@@ -121,6 +121,9 @@ def test_a_division_by_a_non_unit_is_refused(plan, q, reason):
     [
         lambda: Toom(3, points=(0, 1, 1, 2)),
         lambda: Toom(1),
+        lambda: Karatsuba(3),
+        lambda: Refined(Refined),
+        lambda: levels(Toom, 2),
         lambda: Karatsuba(pieces=1),
         lambda: Refined().product([], [1]),
         lambda: Refined().wrapped_product([1, 2], [1], 3),
