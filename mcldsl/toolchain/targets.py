@@ -46,7 +46,8 @@ _ALIASES = {
     "armv7l": "armv7",
 }
 _ELF = r"linux(-gnu|-musl|-android\d*)?|freebsd[\d.]*|netbsd[\d.]*|none(-elf)?|elf"
-_MACOS = r"darwin[\d.]*|macosx?[\d.]*"
+# LLVM ends the process on a version that Mach-O has no room for.
+_MACOS = r"(?:darwin|macosx?)(?:\d{1,2}(?:\.\d{1,2}){0,2})?"
 _SYSTEMS = {
     "x86_64": rf"{_ELF}|{_MACOS}|windows(-msvc|-gnu)?|mingw32",
     "aarch64": f"{_ELF}|{_MACOS}",

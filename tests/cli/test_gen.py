@@ -106,6 +106,7 @@ BAD = {
     f"{GEN} --name fp_": "reserved",
     f"{GEN} --target vax": "target 'vax'",
     f"{GEN} --target x86_64-pc-plan9": "target 'x86_64-pc-plan9'",
+    f"{GEN} --target arm64-apple-macos10.300": "target 'arm64-apple-macos10.300'",
     f"{GEN} --cpu hasswell": "unknown CPU 'hasswell'",
     f"{GEN} --cpu i386": "unknown CPU 'i386'",
     f"{GEN} --cpu haswell --target aarch64": "unknown CPU 'haswell' for aarch64",
