@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import struct
 from collections.abc import Sequence
 
@@ -43,6 +44,11 @@ def write_bsd_archive(member: str, content: bytes, symbols: Sequence[str]) -> by
 def _member(name: str, content: bytes) -> bytes:
     header = f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{len(content):<10}`\n"
     return header.encode() + content + b"\n" * (len(content) % 2)
+
+
+def looks_like_ours(start: bytes) -> bool:
+    """Whether a file begins as these archives do. Other archivers give the index a date, or another mode."""
+    return bool(re.match(_MAGIC + rb".{16}0 +0 +0 +644 ", start))
 
 
 def read_archive(archive: bytes) -> list[bytes]:

@@ -15,7 +15,7 @@ from ..lower.machine import Machine
 from ..lower.module import lower
 from ..version import __version__
 from . import discovery, llvm
-from .archive import write_archive, write_bsd_archive
+from .archive import looks_like_ours, write_archive, write_bsd_archive
 from .folder import replace_files
 from .header import header, inert
 from .interface import Interface
@@ -101,13 +101,15 @@ def write_built(libraries: Iterable[Built], folder: PathLike) -> None:
 
 def _check_replaceable(folder: Path, name: str) -> None:
     """Refuse to write over someone's own files. If any is ours, the others are ours too, though damaged."""
-    starts = {}
-    for file in (f"{name}.h", f"{name}.json", f"{name}.ll", f"{name}.pc", f"{name}Config.cmake"):
+    starts, archive = {}, f"lib{name}.a"
+    for file in (f"{name}.h", f"{name}.json", f"{name}.ll", f"{name}.pc", f"{name}Config.cmake", archive):
         with suppress(OSError, ValueError):  # writing reports these
             if (folder / file).is_file():
                 with (folder / file).open("rb") as opened:
                     starts[file] = opened.read(1 << 16).replace(b"\0", b"")
     found = [file for file, start in starts.items() if start]
+    if found == [archive] and looks_like_ours(starts[archive]):
+        return
     if found and not any(map(_MARK.search, starts.values())):
         raise InputError(
             f"{str(folder / found[0])!r} exists, and mcldsl did not write it: "

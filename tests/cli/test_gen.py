@@ -10,6 +10,7 @@ import pytest
 import mcldsl
 from mcldsl.cli import main
 from mcldsl.primes import NAMED
+from tests.support.commands import run
 from tests.support.needs import ROOT, tool
 
 QUICK = ["--ops", "add,mul"]
@@ -172,12 +173,21 @@ def test_every_list_of_operations_counts(tmp_path):
     assert offered == {"fp_add", "fp_sub", "fp_neg", "fp_backend"}
 
 
-@pytest.mark.parametrize("file", sorted(FILES - {"libfp.a"}))
+@pytest.mark.parametrize("file", sorted(FILES))
 def test_a_file_of_the_users_own_is_kept(tmp_path, capsys, file):
     (tmp_path / file).write_text("/* my wrapper around mcldsl */")
     assert main([*GEN.split(), "-o", str(tmp_path)]) == 2
     assert f"{file}' exists, and mcldsl did not write it" in capsys.readouterr().err
     assert contents(tmp_path) == {file: b"/* my wrapper around mcldsl */"}
+
+
+def test_an_archive_that_lies_alone_is_replaced_only_if_it_is_ours(earlier, tmp_path):
+    shutil.copy(earlier / "out" / "libfp.a", tmp_path)
+    run("ar", "x", "libfp.a", cwd=tmp_path)
+    (tmp_path / "own").mkdir()
+    run("ar", "rcD", "own/libfp.a", "fp.o", cwd=tmp_path)
+    assert main([*GEN.split(), "-o", str(tmp_path / "own")]) == 2
+    assert main([*GEN.split(), "-o", str(tmp_path)]) == 0
 
 
 @pytest.mark.parametrize("file", ["fp.h", "fp.json"])
