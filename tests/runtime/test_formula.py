@@ -119,6 +119,23 @@ def test_more_arrays_than_a_native_call_has_arguments():
     ]
 
 
+def test_a_kernel_never_outgrows_the_stack(monkeypatch):
+    def make(n):
+        ladder = F.kernel(lambda x, c: mcldsl.loop(n, lambda i, s: (s * x + c[i]) ** 3, 0), shape=(None, n))
+        return F.kernel(lambda x: ladder(x, [x + j for j in range(n)]))
+
+    monkeypatch.setattr(entries, "_MOST_LANE_STACK", 1024)
+    monkeypatch.setattr(entries, "_MOST_STACK", 1024)
+    fits, wanted = make(12), 0
+    for j in range(12):
+        wanted = (wanted * 2 + 2 + j) ** 3 % P
+    assert fits(F.array([2, 2])).tolist() == [wanted] * 2
+    assert fits._for_arrays.lanes == 1
+    for x in (2, F.array([2, 2])):
+        with pytest.raises(mcldsl.TraceError, match=r"too many elements at once.*limit is 1 KiB"):
+            make(40)(x)
+
+
 def test_constants_of_every_kind_on_either_side():
     @F.kernel
     def mixed(x):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...dsl import Function, IntPtr, Library, Size, Value, Void, cast, getelementptr, loadN
+from ...dsl.graph import Routine, walk
+from ...errors import TraceError
 from ...kernels.field import FieldCode
 from ...kernels.formula import Formula, batch, to_json
+from ...kernels.formula.misuse import misuse
 from ...kernels.formula.program import Program, Step
 from ...kernels.formula.scalar import ScalarArithmetic
 from ...kernels.formula.translation import translate
@@ -23,6 +28,12 @@ if TYPE_CHECKING:
     from ..code import Code
 
 _SYMBOL = "fp_formula"
+# A thread usually has 8 MiB of stack. Lanes need more of it than scalar code, and can give way to that.
+_MOST_STACK, _MOST_LANE_STACK = 4 << 20, 1 << 20
+
+
+class _TooMuchStack(TraceError):
+    pass
 
 
 class ArrayFunction(NamedTuple):
@@ -55,12 +66,18 @@ def for_elements(code: Code, formula: Formula) -> int:
             outputs = [field.element(results, k) for k in range(len(program.outputs))]
             translate(ScalarArithmetic(field, program), program, outputs, inputs)
 
-    return _load(code, formula, "elements", define)
+    return _load(code, formula, "elements", define, _MOST_STACK)
 
 
 def for_arrays(code: Code, formula: Formula) -> ArrayFunction:
+    if path := vector_path(code, formula.program):
+        with suppress(_TooMuchStack):
+            return ArrayFunction(_on_arrays(code, formula, path), lane_count(code.layout(), path))
+    return ArrayFunction(_on_arrays(code, formula, None), 1)
+
+
+def _on_arrays(code: Code, formula: Formula, path: Path | None) -> int:
     program = formula.program
-    path = vector_path(code, program)
 
     def define(field: FieldCode) -> None:
         origin, places, n = IntPtr(8), IntPtr(64, public=True), Size()
@@ -79,9 +96,9 @@ def for_arrays(code: Code, formula: Formula) -> ArrayFunction:
             else:
                 batch.one_by_one(field, program, arrays, n)
 
-    return ArrayFunction(
-        _load(code, formula, "arrays", define), lane_count(code.layout(), path) if path else 1
-    )
+    if path:
+        return _load(code, formula, path.name, define, _MOST_LANE_STACK)
+    return _load(code, formula, "arrays", define, _MOST_STACK)
 
 
 def vector_path(code: Code, program: Program) -> Path | None:
@@ -91,13 +108,33 @@ def vector_path(code: Code, program: Program) -> Path | None:
     return next((path for path in paths if with_implied(path.needs) <= backend.machine.fixed), None)
 
 
-def _load(code: Code, formula: Formula, entry: str, define: Callable[[FieldCode], None]) -> int:
+def _load(
+    code: Code, formula: Formula, entry: str, define: Callable[[FieldCode], None], most_stack: int
+) -> int:
     def describe() -> Library:
         field = FieldCode(code.layout(), Library("fp"), (), code.choices())
         with field.library:
             define(field)
+        if (needed := _stack(field.library.functions[_SYMBOL])) > most_stack:
+            raise misuse(
+                f"{formula.name} holds too many elements at once: they need {needed >> 10} KiB of stack, and "
+                f"the limit is {most_stack >> 10} KiB; split it, or pass long sequences as arrays",
+                _TooMuchStack,
+            )
         return field.library
 
     digest = hashlib.sha256(json.dumps(to_json(formula)["programs"]).encode()).hexdigest()
     title = f"the kernel {formula.name:.40}"
     return code.load(("formula", entry, digest), describe, [_SYMBOL], title)[_SYMBOL]
+
+
+def _stack(entry: Routine) -> int:
+    """The bytes of a function's arrays and of its deepest callee's, apart from the field's own operations."""
+
+    @functools.cache
+    def needed(routine: Routine) -> int:
+        nodes = list(walk(routine.body))
+        own: int = sum(node.attr * node.bit // 8 for node in nodes if node.op == "alloca")
+        return own + max((needed(node.attr) for node in nodes if node.op == "call"), default=0)
+
+    return needed(entry)
