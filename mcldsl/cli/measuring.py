@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from ..errors import InputError
 from . import options
 
 if TYPE_CHECKING:
@@ -42,12 +43,17 @@ def named_operations(code: FieldCode) -> list[str]:
 
 
 def workloads(args: argparse.Namespace, machine: Machine) -> list[Workload]:
+    from ..kernels.operations import ntt
     from ..measure.selection import chosen_variant, main_operations, usable_variants
     from ..measure.workload import Workload
 
     code = field_of(args)
     layout, works = code.layout, []
     for name in named_operations(code) if args.ops else main_operations(layout):
+        if any(name == operation.name for operation in ntt.OPERATIONS):
+            raise InputError(
+                f"{name} cannot be counted or timed here: it needs a transform's length and table"
+            )
         chosen = chosen_variant(name, layout, machine, code.choices)
         others = [v for v in usable_variants(name, layout, machine) if args.all and v is not chosen]
         works += [Workload(layout, variant, code.choices) for variant in (chosen, *others)]

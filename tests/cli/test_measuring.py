@@ -37,6 +37,21 @@ def test_explain(capsys):
     assert table["classic"] == str(4 * 4**2 + 4)
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("explain 17 --target wasm32", "cannot count instructions for wasm32"),
+        ("explain 17 --target armv7", "cannot count instructions for armv7"),
+        ("explain 17 --target arm64-apple-macos", "use x86_64, aarch64"),
+        ("explain 17 --ops mul,root_of_unity", "root_of_unity cannot be counted"),
+        ("bench 17 --ops ntt", "a transform's length"),
+    ],
+)
+def test_what_cannot_be_counted_is_refused(capsys, line, message):
+    assert main(line.split()) == 2
+    assert message in capsys.readouterr().err
+
+
 def test_bench(capsys):
     assert main(["bench", "goldilocks", "--ops", "mul,mul_batch"]) == 0
     ((_, _, *numbers, share),) = rows(capsys, "mul")

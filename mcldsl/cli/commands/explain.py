@@ -2,7 +2,10 @@
 
 import argparse
 
+from ...errors import InputError
 from .. import measuring, options
+
+_COUNTED = ("x86_64", "aarch64", "riscv64")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +18,12 @@ def run(args: argparse.Namespace) -> None:
     from ...measure.cost import cost_of
     from ...measure.selection import one_machine
     from ...progress import working
+    from ...toolchain.targets import object_format
     from ..tables import figure, show
 
     machine = one_machine(args.target, args.cpu)
+    if machine.architecture not in _COUNTED or object_format(machine.triple) == "macho":
+        raise InputError(f"explain cannot count instructions for {machine.triple}: use {', '.join(_COUNTED)}")
     works = measuring.workloads(args, machine)
     print(f"target:  {measuring.describe(machine)}\n")
     with working("compiling and counting"):
