@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -26,6 +27,8 @@ def dumps(layout: Layout, choices: Mapping[str, Sequence[str]], cpu: str) -> str
 def check_replaceable(path: Path) -> None:
     """Refuse to write over anything but an earlier tuning file."""
     try:
+        if not stat.S_ISREG(path.stat().st_mode):  # a device would be replaced, and a pipe would block
+            raise InputError(f"cannot write the tuning file {str(path)!r}: it is not a regular file")
         with path.open("rb") as file:
             start = file.read(_MOST_BYTES)
     except FileNotFoundError:

@@ -43,6 +43,8 @@ def _replace(folder: Path, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             if (folder / name).is_dir():
                 raise ToolchainError(f"cannot write {str(folder / name)!r}: it is a folder")
+            if (folder / name).exists() and not (folder / name).is_file():
+                raise ToolchainError(f"cannot write {str(folder / name)!r}: it is not a regular file")
             _write_aside(folder / name, content)
         for name in files:
             path = folder / name

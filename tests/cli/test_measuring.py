@@ -1,6 +1,7 @@
 """`mcldsl explain`, `bench` and `tune`, and tuning files. Nothing here depends on how long anything takes."""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -87,6 +88,15 @@ def test_tune_writes_over_no_other_file(tmp_path, capsys):
     assert main(["tune", "bn254-p", "-o", str(tmp_path / "fp.json")]) == 2
     assert "is no tuning file" in capsys.readouterr().err
     assert (tmp_path / "fp.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize("line", ["tune 7 --ops neg -o fp.h", "gen 7 --ops neg"])
+def test_a_pipe_is_neither_read_nor_replaced(tmp_path, monkeypatch, capsys, line):
+    monkeypatch.chdir(tmp_path)
+    os.mkfifo("fp.h")
+    assert main(line.split()) == 2
+    assert "not a regular file" in capsys.readouterr().err
+    assert os.listdir() == ["fp.h"] and (tmp_path / "fp.h").is_fifo()
 
 
 def generate_with(tmp_path, content):
