@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, final, overload
 import numpy as np
 import numpy.typing as npt
 
-from . import batch, exchange, numpy_functions, pickling, storage
+from . import batch, exchange, pickling, storage
 from .element import Element
 from .operands import ByteOrder, check_byteorder, integer, is_ndarray
 from .storage import Mask, Rows
@@ -252,14 +252,16 @@ class Array:
         return plain[:, 0] if plain.shape[1] == 1 else plain
 
     def __array_function__(self, function: Any, types: object, args: Any, keywords: Any) -> Any:
+        from . import numpy_functions
+
         return numpy_functions.apply(self, function, args, keywords)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        from . import numpy_functions
+
         if copy is False:
             raise ValueError("NumPy can have only a copy of an array of elements")
-        if dtype is not None and np.dtype(dtype) == object:
-            return np.array(self.tolist(), object)
-        return self.to_numpy()
+        return numpy_functions.converted(self, dtype)
 
     def __repr__(self) -> str:
         return f"{self._field!r}.array({self})"

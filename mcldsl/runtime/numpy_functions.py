@@ -1,32 +1,65 @@
-"""What NumPy's functions do with an array of elements."""
+"""What NumPy sees of an array of elements, and what its functions do with one.
+
+NumPy would wrap words at their width and take limbs for items. So it gets those only by asking for a dtype,
+and otherwise gets the elements as objects, whose own operators then do its arithmetic.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
-if TYPE_CHECKING:
-    from .array import Array
+from .array import Array, rows_in, wrap
 
-# NumPy would run these on a copy of the words, and its sums and products wrap at the word and not at p.
-_ARITHMETIC = frozenset(
-    """average convolve correlate cross cumprod cumsum cumulative_prod cumulative_sum diff dot ediff1d einsum
-    fft ifft inner kron mean outer polyadd polydiv polymul polysub polyval prod sum tensordot vander vdot
-    vecdot""".split()  # noqa: SIM905
-)
+
+def converted(array: Array, dtype: npt.DTypeLike | None) -> npt.NDArray[Any]:
+    wanted, field = np.dtype(object if dtype is None else dtype), array.field
+    if wanted.kind == "O":
+        return np.fromiter(array, object, len(array))
+    if wanted.kind not in "iu":
+        raise TypeError(f"elements do not become {wanted}: to_numpy() gives their values")
+    if np.iinfo(wanted).max < min(field.modulus, 1 << 64) - 1:
+        raise OverflowError(f"{wanted} does not hold every element of {field!r:.80}: use to_numpy()")
+    return array.to_numpy().astype(wanted, copy=False)
 
 
 def apply(
     array: Array, function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:
-    """Sums and dot products are the field's. Other arithmetic is refused, and the rest sees `to_numpy()`."""
-    name = function.__name__
-    if name == "sum" and len(args) == 1 and not keywords:
-        return array.sum()
-    if name in ("dot", "inner", "vdot") and len(args) == 2 and not keywords:
-        return array.dot(args[1] if args[0] is array else args[0])
-    if name in _ARITHMETIC:
-        raise TypeError(f"numpy.{name} does not compute in a field: use the array's operators and methods")
-    return np.empty(0).__array_function__(function, (np.ndarray,), args, keywords)
+    """A few functions stay in native memory, and the rest run on objects."""
+    field = array.field
+    if keywords.keys() <= {"axis"} and keywords.get("axis") in (None, 0, -1):
+        if function is np.sum and len(args) == 1:
+            return array.sum()
+        if function in (np.dot, np.inner, np.vdot) and len(args) == 2 and all(map(_is_vector, args)):
+            return array.dot(args[1] if args[0] is array else args[0])
+        if function is np.concatenate and len(args) == 1 and all(type(part) is Array for part in args[0]):
+            return wrap(field, np.concatenate([rows_in(field, part) for part in args[0]]))
+
+    def vector(result: Any) -> Any:
+        is_objects = isinstance(result, np.ndarray) and result.dtype == object and result.ndim == 1
+        return field.array(result) if is_objects else result
+
+    args, keywords = _each(_objects, args), {key: _each(_objects, value) for key, value in keywords.items()}
+    return _each(vector, np.empty(0).__array_function__(function, (np.ndarray,), args, keywords))
+
+
+def _is_vector(value: Any) -> bool:
+    return type(value) is Array or np.ndim(value) == 1
+
+
+def _each(change: Callable[[Any], Any], value: Any) -> Any:
+    return (
+        type(value)(_each(change, item) for item in value) if type(value) in (list, tuple) else change(value)
+    )
+
+
+def _objects(value: Any) -> Any:
+    """Read-only, so that a function that writes to its argument fails, and does not just change a copy."""
+    if type(value) is Array:
+        value = converted(value, None)
+        value.flags.writeable = False
+    return value

@@ -181,7 +181,7 @@ def test_numpy_gets_a_copy_of_the_plain_values(F):
     xs = F.array(x)
     out = xs.to_numpy()
     assert [int.from_bytes(row.tobytes(), "little") for row in out] == x
-    assert np.array_equal(np.asarray(xs), out) and np.array(xs, object).tolist() == x
+    assert np.asarray(xs, np.uint64).tolist() == out.tolist()
     assert F.array(out).tolist() == F.array(np.asfortranarray(out)).tolist() == x
     out[:] = 0
     assert xs.tolist() == x
@@ -255,12 +255,40 @@ def test_making_a_long_array_needs_little_more_than_its_bytes():
 
 
 @pytest.mark.parametrize("modulus", [65521, 2**127 - 1])
-def test_numpys_functions_never_wrap_at_the_word(modulus):
-    F = Field(modulus)
-    xs = F.array([-1, -2, -3])
-    assert (int(np.sum(xs)), int(np.dot(xs, xs))) == (modulus - 6, 14)
-    assert int(np.dot(np.arange(3), xs)) == int(np.inner([0, 1, 2], xs)) == modulus - 8
-    assert F.array(np.concatenate([xs, xs])).tolist() == 2 * xs.tolist()
-    for compute in (np.cumsum, np.diff, np.fft.fft, lambda xs: np.convolve(xs, xs)):
-        with pytest.raises(TypeError, match="does not compute in a field"):
-            compute(xs)
+def test_numpys_functions_compute_in_the_field(modulus):
+    F, x, y = Field(modulus), [-1, -2, -3], [-4, 5, -6]
+    xs, ys = F.array(x), F.array(y)
+    functions = [
+        *(
+            lambda xs, ys, f=f: f(xs)
+            for f in (np.sum, np.prod, np.cumsum, np.diff, np.flip, np.count_nonzero)
+        ),
+        *(np.dot, np.inner, np.convolve, np.append, np.outer),
+        lambda xs, ys: np.sum([xs, ys], axis=0),
+        lambda xs, ys: np.prod(np.array([xs, ys]), axis=0),
+        lambda xs, ys: np.concatenate([xs, ys[::-1]]),
+        lambda xs, ys: np.roll(xs, 1),
+        lambda xs, ys: np.where([True, False, True], xs, 7),
+        lambda xs, ys: np.dot(np.arange(3), xs),
+        lambda xs, ys: np.dot(np.arange(9).reshape(3, 3), xs),
+    ]
+    for function in functions:
+        found, wanted = np.ravel(function(xs, ys)), np.ravel(function(x, y)).tolist()
+        assert list(map(int, found)) == [v % modulus for v in wanted]
+    assert {type(result) for result in (np.concatenate([xs, ys]), np.roll(xs, 1), *np.split(xs, 3))} == {
+        Array
+    }
+
+
+@pytest.mark.parametrize("modulus", [65521, 2**127 - 1])
+def test_numpy_is_refused_what_it_would_get_wrong(modulus):
+    xs, alien = Field(modulus).array([-1, 2]), Field(5).array([1])
+    for attempt in (np.sort, np.fft.fft, lambda xs: np.asarray(xs, float), lambda xs: np.append(xs, alien)):
+        with pytest.raises(TypeError):
+            attempt(xs)
+    with pytest.raises(TypeError, match="different fields"):
+        np.concatenate([xs, alien])
+    with pytest.raises(OverflowError, match="int16 does not hold"):
+        np.asarray(xs, np.int16)
+    with pytest.raises(ValueError, match="read-only"):
+        np.put(xs, 0, 1)
