@@ -72,6 +72,8 @@ class Array:
         rows = _as_rows(operand)
         if len(rows) != 1 and len(rows) != (n := self._rows[key, 0].size):
             raise ValueError(f"cannot assign {len(rows)} elements to {n}")
+        if is_ndarray(key) and np.may_share_memory(rows, self._rows):
+            rows = rows.copy()  # NumPy 1 sees an overlap only through a slice
         self._rows[key] = rows[0] if len(rows) == 1 else rows
 
     def __iter__(self) -> Iterator[Element]:

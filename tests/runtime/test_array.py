@@ -94,6 +94,11 @@ def test_overlapping_views_read_before_they_write(F):
     assert xs.tolist() == [0, *range(1, 79, 2)]
     xs[:] = xs[::-1]
     assert xs.tolist() == [*range(77, 0, -2), 0]
+    ys = F.array(range(4))
+    ys[[1, 2, 3, 0]] = ys
+    assert ys.tolist() == [3, 0, 1, 2]
+    ys[ys != 3] = ys[:3]
+    assert ys.tolist() == [3, 3, 0, 1]
 
 
 def test_indexing(F):
