@@ -17,9 +17,12 @@ from .storage import Mask, Rows
 if TYPE_CHECKING:
     from .field import Ring
 
-Operand: TypeAlias = "Array | Element | SupportsIndex | Sequence[SupportsIndex | Element] | npt.NDArray[Any]"
 Scalar: TypeAlias = "Element | SupportsIndex"
-Selection: TypeAlias = slice | list[int] | list[bool] | range | npt.NDArray[Any]
+Vector: TypeAlias = "Array | Sequence[Scalar] | npt.NDArray[Any]"
+Operand: TypeAlias = "Scalar | Vector"
+Selection: TypeAlias = (
+    slice | list[int] | list[bool] | range | npt.NDArray[Any] | tuple[npt.NDArray[Any], ...]
+)
 
 _EDGE = 3  # the items that a long array shows at each end
 
@@ -202,7 +205,7 @@ class Array:
     def sum(self) -> Element:
         return batch.total(self._field, self._rows)
 
-    def dot(self, other: Array | Sequence[SupportsIndex | Element] | npt.NDArray[Any]) -> Element:
+    def dot(self, other: Vector) -> Element:
         """The sum of the products. The lengths must be equal."""
         operand = self._required(other)
         if not isinstance(operand, np.ndarray):
@@ -211,8 +214,11 @@ class Array:
             raise ValueError(f"the arrays have different lengths: {len(self)} and {len(operand)}")
         return batch.total(self._field, self._rows, operand)
 
-    def __matmul__(self, other: Array) -> Element:
-        return self.dot(other) if type(other) is Array else NotImplemented
+    def __matmul__(self, other: Vector) -> Element:
+        is_vector = isinstance(other, Array | list | tuple | range) or getattr(other, "ndim", 0) == 1
+        return self.dot(other) if is_vector else NotImplemented
+
+    __rmatmul__ = __matmul__
 
     def ntt(self, root: Scalar | None = None, shift: Scalar | None = None) -> Array:
         """The values at shift * root^k of the polynomial with these coefficients, the constant one first.
@@ -308,6 +314,8 @@ def _as_rows(operand: Element | Rows) -> Rows:
 
 def _checked_key(key: Any) -> Any:
     """One that selects whole rows, whatever else NumPy would make of it."""
+    if type(key) is tuple and len(key) == 1:  # as numpy.nonzero gives
+        (key,) = key
     if type(key) is slice:
         return key
     if isinstance(key, list | range) or is_ndarray(key):

@@ -48,7 +48,7 @@ def test_arithmetic(F, n):
             assert op(single, xs).tolist() == [op(-7, v) % p for v in x]
     assert (-xs).tolist() == [-v % p for v in x]
     assert xs.sum() == sum(x)
-    assert xs.dot(ys) == xs @ ys == sum(map(operator.mul, x, y))
+    assert xs.dot(ys) == xs @ ys == xs @ y == np.array(x, object) @ ys == sum(map(operator.mul, x, y))
     for e in (0, 1, 2, 5, 65537, p - 2, 3**300):
         assert (xs**e).tolist() == [pow(v, e, p) for v in x]
 
@@ -105,6 +105,7 @@ def test_indexing(F):
     xs = F.array(range(5))
     assert (xs[1], xs[-1], xs[np.int64(2)], list(xs), next(reversed(xs))) == (1, 4, 2, [0, 1, 2, 3, 4], 4)
     assert (xs[[3, 0]].tolist(), xs[xs != 2].tolist(), len(xs[[]])) == ([3, 0], [0, 1, 3, 4], 0)
+    assert xs[np.nonzero(xs != 2)].tolist() == [0, 1, 3, 4]
     first = xs[0]
     xs[0], xs[1:3], xs[xs == 4] = -1, [7, F(8)], F(9)
     assert (first, xs.tolist()) == (0, [F.modulus - 1, 7, 8, 3, 9])
