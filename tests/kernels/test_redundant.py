@@ -3,7 +3,7 @@ import random
 import gmpy2
 import pytest
 
-from mcldsl.dsl import Function, IntPtr, Library, Void, assume, storeN, zext
+from mcldsl.dsl import Function, Imm, IntPtr, Library, Void, assume, storeN, zext
 from mcldsl.errors import InputError
 from mcldsl.kernels.plans import Karatsuba, ReducedRefined, Refined, Toom, count, levels
 from mcldsl.kernels.redundant import Fused, Halves, Redundant, Words
@@ -26,6 +26,7 @@ FIELDS = {
     "25519-uneven": lambda: Redundant(P25519, Halves(1), 11, plan=levels(ReducedRefined, 2)),
     "521-thirds": lambda: Redundant(P521, plan=Karatsuba(pieces=3), inline=False),
     "521-toom": lambda: Redundant(P521, plan=Toom(3), inline=False),
+    "33-toom": lambda: Redundant(2**33 - 1, plan=Toom(3)),
     "k256-words": lambda: Redundant(K256),
     "k256-halves": lambda: Redundant(K256, Halves(2), chains=4, inline=False),
     "k256-ifma": lambda: Redundant(K256, Fused(2), inline=False),
@@ -161,6 +162,13 @@ def test_an_operand_is_carried_only_when_it_must_be():
         (lambda: Redundant(P414, Halves(2), 13), "no room"),
         (lambda: Redundant(P414, Words(), 1), "limbs"),
         (lambda: Redundant(P414, Words(4)), "no such unit"),
+        (lambda: Redundant(P414, Halves(3)), "power of two"),
+        (lambda: Redundant(P414, Halves), "no such unit"),
+        (
+            lambda: library_of(Redundant(2**127 - 1, Fused(2), plan=Toom(2, points=(1, 3)))),
+            "lowest column by 2",
+        ),
+        (lambda: library_of(Redundant(2**127 - 1, Halves(2), plan=Toom(3))), "points that are not negative"),
         (lambda: Redundant(P414, chains=0), "at least one"),
         (lambda: library_of(Redundant(P414, Fused(2), plan=Toom(3, points=(0, 1, 2, 3)))), "cannot divide"),
         (lambda: library_of(Redundant(2**260 - 149, Fused(2), 5)), "no spare bit"),
@@ -169,6 +177,23 @@ def test_an_operand_is_carried_only_when_it_must_be():
 def test_what_cannot_work_is_refused(bad, reason):
     with pytest.raises(InputError, match=reason):
         bad()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda f, x: f.add(x, 1),
+        lambda f, x: f.sub(x, 1),
+        lambda f, x: f.mul(x, 3),
+        lambda f, x: f.select(Imm(1, 1), f.constant(0), x),
+        lambda f, x: f.store(x, f.room()),
+        lambda f, x: f.put(x, f.room()),
+    ],
+)
+def test_an_element_of_another_field_is_refused(use):
+    f, other = Redundant(P25519), Redundant(K256, limbs=5)
+    with pytest.raises(InputError, match="do not mix"), Function("f", Void, x := IntPtr(64)):
+        use(f, other.load(x))
 
 
 @pytest.mark.sweep

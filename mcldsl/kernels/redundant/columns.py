@@ -35,6 +35,11 @@ class Columns:
     def add(self, value: Value | Parts, exponent: int) -> None:
         """Add value 2^exponent."""
         if isinstance(value, Parts):
+            if exponent < 0:
+                raise InputError(
+                    "IFMA holds a product in two parts, "
+                    f"so a plan cannot divide its lowest column by {1 << -exponent}"
+                )
             for part, at in ((value.low, exponent), (value.high, exponent + Fused.operand_bits)):
                 self._place(self._raised(part, at), at)
             return

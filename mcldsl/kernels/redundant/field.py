@@ -86,9 +86,11 @@ class Redundant:
         if p < 3 or p % 2 == 0 or 2 * ((1 << k) - p).bit_length() >= k:
             raise InputError("redundant limbs need an odd modulus 2^k - c, with c of fewer than k / 2 bits")
         self.p, self.unit, self.inline = p, unit or Words(), inline
-        fewest_lanes = 2 if isinstance(self.unit, Fused) else 1
-        if self.unit.lanes < fewest_lanes or (isinstance(self.unit, Words) and self.unit.lanes > 1):
-            raise InputError(f"there is no such unit as {self.unit}")
+        if not isinstance(self.unit, Unit) or not self.unit.exists:
+            raise InputError(
+                f"there is no such unit as {self.unit}: use Words(), Halves(lanes) or Fused(lanes), "
+                "where lanes is a power of two"
+            )
         if limbs is not None and not 2 <= limbs <= k // 8:
             raise InputError(f"{k} bits make from 2 to {k // 8} limbs, not {limbs}")
         self._product = cheapest(p, self.unit, plan, limbs)
@@ -141,17 +143,18 @@ class Redundant:
             store_words(words, first, stride * len(words))
 
     def add(self, x: Element, y: Element | int) -> Element:
-        pairs = zip(x.limbs, self._element(y).limbs, strict=True)
+        pairs = zip(self._element(x).limbs, self._element(y).limbs, strict=True)
         return self._lazy([a + b for a, b in pairs])
 
     def sub(self, x: Element, y: Element | int) -> Element:
         """A multiple of p is added whose limbs are each at least y's, so that none goes negative."""
-        taken = self._element(y).limbs
+        x, taken = self._element(x), self._element(y).limbs
         highest = [most(limb) for limb in taken]
         rest = self.radix.digits(-self.radix.total(highest) % self.p)
         return self._lazy([a + (h + r - b) for a, b, h, r in zip(x.limbs, taken, highest, rest, strict=True)])
 
     def mul(self, x: Element, y: Element | int) -> Element:
+        x = self._element(x)
         if isinstance(y, int) and 0 <= y * max(map(most, x.limbs)) < LAZY_LIMIT:
             return Element(self, tuple(limb * y for limb in x.limbs))
         if isinstance(y, int) and 0 <= y < 1 << self.radix.k // self.size:
@@ -170,6 +173,7 @@ class Redundant:
 
     def select(self, c: Value, x: Element, y: Element) -> Element:
         """x where c is 1 and y elsewhere. `c` has one bit in each lane, or one for all."""
+        x, y = self._element(x), self._element(y)
         return Element(self, tuple(select(c, a, b) for a, b in zip(x.limbs, y.limbs, strict=True)))
 
     def is_zero(self, x: Element) -> Value:
@@ -177,6 +181,7 @@ class Redundant:
 
     def carried(self, x: Element) -> Element:
         """x with each limb below its entry in `limits`."""
+        x = self._element(x)
         if self.looseness(x) <= 1:
             return x
         total = Columns(self.radix, self.unit)

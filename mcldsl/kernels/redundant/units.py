@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mcldsl.dsl import Imm, Value, VecImm, ensure, loadN, loadVec, madd52hi, madd52lo, sext, zext
+from mcldsl.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,12 @@ class Unit:
     lanes: int = 1
     operand_bits: ClassVar[int]
     column_bits: ClassVar[int] = 64
+
+    @property
+    def exists(self) -> bool:
+        if isinstance(self, Words):
+            return self.lanes == 1
+        return self.lanes >= (2 if isinstance(self, Fused) else 1) and self.lanes & (self.lanes - 1) == 0
 
     def constant(self, value: int, bits: int = 64) -> Value:
         return Imm(value, bits) if self.lanes == 1 else VecImm([value] * self.lanes, bits)
@@ -29,6 +36,8 @@ class Unit:
         return functools.reduce(operator.add, (self._operand(x) * self._operand(y) for x, y in pairs))
 
     def _operand(self, x: Value) -> Value:
+        if x.range.signed(x.bit).lo < 0:
+            raise InputError(f"{self} multiplies no negative number: give Toom points that are not negative")
         return ensure(x, 1 << self.operand_bits)
 
 
@@ -40,7 +49,7 @@ class Words(Unit):
     column_bits = 128
 
     def _operand(self, x: Value) -> Value:
-        if x.range.lo < 0:  # as Toom's are, at a negative point
+        if x.range.signed(x.bit).lo < 0:  # as Toom's are, at a negative point
             return sext(ensure(x, 1 << 62, at_least=-(1 << 62)), 128)
         return zext(super()._operand(x), 128)
 
