@@ -6,6 +6,7 @@ import os
 import runpy
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from ..dsl.library import Library, collecting
@@ -24,6 +25,7 @@ def libraries_in(script: str | os.PathLike[str]) -> list[Library]:
         ) from None
     folder = str(path.resolve().parent)
     sys.path.insert(0, folder)
+    here = _working_folder()
     try:
         with collecting() as libraries:
             runpy.run_path(str(path), run_name="mcldsl_script")
@@ -32,7 +34,10 @@ def libraries_in(script: str | os.PathLike[str]) -> list[Library]:
     except (Exception, SystemExit) as failure:
         raise InputError(_blame(path, failure)) from None
     finally:
-        sys.path.remove(folder)
+        with suppress(ValueError):
+            sys.path.remove(folder)
+        with suppress(OSError):
+            os.chdir(here)  # the caller's relative paths must keep their meaning
     if not libraries:
         raise InputError(
             f"{str(path)!r} defines no library: put its functions inside `with Library(name):`, "
@@ -41,6 +46,13 @@ def libraries_in(script: str | os.PathLike[str]) -> list[Library]:
     for library in libraries:
         library.facts["script"] = {"name": path.name, "sha256": digest(source)}
     return libraries
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it was removed
+        return os.curdir
 
 
 def _blame(path: Path, failure: BaseException) -> str:

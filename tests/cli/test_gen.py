@@ -205,3 +205,13 @@ def test_build_takes_a_script_that_writes_a_field_itself(tmp_path, monkeypatch):
     assert main(["build", "script.py", "-o", "out"]) == 0
     assert mcldsl.load("own").FP_MONTGOMERY == 0
     assert mcldsl.load("out").FP_BITS == 7
+
+
+def test_a_script_that_changes_folder_does_not_move_the_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "elsewhere").mkdir()
+    script = "import os, sys\nos.chdir('elsewhere')\ndel sys.path[0]\nfrom mcldsl.dsl import *\n"
+    (tmp_path / "script.py").write_text(f"{script}with Library('b'), Function('b_f', Int(8)):\n  ret(7)\n")
+    assert main(["build", "script.py", "-o", "out"]) == 0
+    assert mcldsl.load(tmp_path / "out").b_f() == 7
