@@ -31,16 +31,24 @@ class Operators(Generic[Lower]):
         def to_bytes(self, byteorder: ByteOrder = "big") -> bytes: ...
 
     def _binary(self, name: str, other: object, reflected: bool = False) -> Self:
-        field, is_array = self.field, is_ndarray(other)
-        operand = field._spread(other) if is_array else field._operand(other)
+        if is_ndarray(other):
+            return self._with_ndarray(name, other, reflected)  # type: ignore[no-any-return]
+        operand = self.field._operand(other)
         if operand is None:
             return NotImplemented  # type: ignore[no-any-return]
         x, y = (operand, self) if reflected else (self, operand)
-        if is_array:
-            result: Self = getattr(operator, name)(x, y)
-        else:
-            result = x * y.inverse() if name == "truediv" else field._slot(name, x, y)
+        result: Self = x * y.inverse() if name == "truediv" else self.field._slot(name, x, y)
         return result
+
+    def _with_ndarray(self, name: str, values: Any, reflected: bool = False) -> Any:
+        """Objects that no `Array` can hold, such as a matrix of elements, are left to NumPy's own loop."""
+        import numpy as np
+
+        if values.dtype == object and (values.ndim > 1 or type(self) is not Element):
+            pair: tuple[object, object] = np.array(self, object), values
+        else:
+            pair = self, self.field._spread(values)
+        return getattr(operator, name)(*(pair[::-1] if reflected else pair))
 
     def __add__(self, other: Self | Lower) -> Self:
         return self._binary("add", other)
@@ -74,9 +82,10 @@ class Operators(Generic[Lower]):
         return self
 
     def __eq__(self, other: object) -> Any:
-        field = self.field
         try:
-            operand = field._spread(other) if is_ndarray(other) else field._operand(other)
+            if is_ndarray(other):
+                return self._with_ndarray("eq", other)
+            operand = self.field._operand(other)
         except TypeError:
             return NotImplemented
         return NotImplemented if operand is None else self == operand

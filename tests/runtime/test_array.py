@@ -298,3 +298,13 @@ def test_numpy_is_refused_what_it_would_get_wrong(modulus):
         np.asarray(xs, np.int16)
     with pytest.raises(ValueError, match="read-only"):
         np.put(xs, 0, 1)
+
+
+def test_an_element_meets_each_of_numpys_objects():
+    F = Field(101)
+    matrix, u = np.stack([F.array([1, 2]), F.array([3, 4])]), F.extension(2, nonresidue=2).u
+    assert (matrix - F(2)).tolist() == [[100, 0], [1, 2]]
+    assert (F(12) / matrix).tolist() == [[12, 6], [4, 3]]
+    assert (matrix != F(3)).tolist() == [[True, True], [False, True]]
+    assert (np.array([u, 3 * u]) * u).tolist() == [2, 6]
+    assert (np.array([u, 3 * u]) == u).tolist() == [True, False]
