@@ -96,6 +96,11 @@ def test_results_have_the_shape_that_the_function_gave():
     assert F.kernel(lambda: 5)() == 5
 
 
+def test_a_scalar_is_any_integer():
+    kernel = F.kernel(lambda k: k.bit(2), scalars={"k": 8})
+    assert [kernel(k) for k in (gmpy2.mpz(4), np.uint8(3), np.array(5), F(8))] == [1, 0, 1, 0]
+
+
 def test_arrays_broadcast_and_may_be_views():
     xs = F.array(range(60))
     plus, minus = butterfly(xs[::-3], F.array([5]), np.arange(20))

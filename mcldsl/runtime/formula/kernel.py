@@ -98,7 +98,8 @@ class Kernel:
         if isinstance(value, Traced):
             raise misuse("a traced value has no meaning outside its kernel")
         if step.op == "scalar":
-            if not hasattr(value, "__len__") or isinstance(value, str | bytes | bytearray):
+            is_sequence = hasattr(value, "__len__") and not isinstance(value, str | bytes | bytearray)
+            if not is_sequence or integer(value) is not None:  # an mpz has a length too
                 return _scalar_bytes(value, step.attr)
             from . import arrays
 
