@@ -186,7 +186,14 @@ class Run:
             elif item in pending:
                 self._visit(item, pending.pop(item), pending)
 
+    def _require_stack_arguments(self) -> None:
+        """A run that has read more of them than it was given is made again with those, so it can end here."""
+        if self._analysis.hasty and self._memory.reads.get(FRAME, (0, -1))[1] >= self._start.top:
+            self._report(Reason.STACK)
+            raise _GiveUpError
+
     def _loop(self, loop: Loop, pending: _Pending) -> None:
+        self._require_stack_arguments()
         entries = {block: pending.pop(block) for block in list(pending) if block in loop.members}
         exits: _Pending = {}
 
@@ -291,6 +298,7 @@ class Run:
         self._send(pending, target, state)
 
     def _call(self, callee: Block, state: State) -> State | None:
+        self._require_stack_arguments()
         analysis = self._analysis
         stack = self._stack_at_call(state)
         if stack is None:

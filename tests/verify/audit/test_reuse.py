@@ -6,6 +6,7 @@ import pytest
 
 from mcldsl.errors import InputError
 from mcldsl.verify.audit import audit
+from mcldsl.verify.audit.analysis import Run
 from mcldsl.verify.audit.values import FRAME, Facts, Padding, Shape, Symbol
 from tests.support.audit import assemble, entry, function, verdict
 
@@ -60,6 +61,21 @@ def test_a_loop_may_have_another_stride_the_next_time(stride, expected):
     call = "mov rdi, rsp; mov rsi, rbx; call g"
     body = f"mov [rsp + 48], rbp; mov edx, 8; {call}; mov edx, {stride}; {call}; {branch_on(48)}"
     check(expected, body, spread, "sp")
+
+
+@pytest.mark.parametrize(("second", "expected"), [("rbp", "clean"), ("rbx", "BRANCH")])
+def test_stack_arguments_that_show_one_by_one(monkeypatch, second, expected):
+    """Until g is known to read them they count as secret, which is no reason to analyse h for secrets."""
+    runs, summarise = [], Run.summarise
+    monkeypatch.setattr(
+        Run, "summarise", lambda *args: runs.append(args[1].function.name) or summarise(*args)
+    )
+    callees = function(
+        "push rax; mov rdi, [rsp + 16]; call h; mov rdi, [rsp + 24]; call h; pop rax; ret", "g"
+    )
+    callees += function("test rdi, rdi; jz 1f; nop; 1: ret", "h")
+    check(expected, f"mov [rsp], rbp; mov [rsp + 8], {second}; call g", callees, "sp")
+    assert expected != "clean" or runs.count("h") == 1
 
 
 def test_remembered_bounds_follow_their_symbols():
