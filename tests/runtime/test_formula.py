@@ -206,6 +206,7 @@ def test_a_loop_may_want_another_result_of_a_call_from_before_it():
 def test_the_field_takes_traced_values_and_counters():
     kernel = F.kernel(lambda x: mcldsl.loop(300, lambda i, s: F(s) + F(3) * i + F(i), x))
     assert kernel(1) == 1 + 4 * sum(range(300))
+    assert F.kernel(lambda x: mcldsl.loop(3, lambda i, s: s + F(6) / (i + 1) + 4 * i / F(2), x))(1) == 18
 
 
 def test_select_outside_a_kernel():

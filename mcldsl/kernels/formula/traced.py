@@ -64,7 +64,7 @@ class Trace:
             raise wrong_type(
                 "an array is no constant: pass it as an argument, or make it a table with F.table"
             )
-        if field is not None and field.modulus != self.modulus.value:
+        if field is not None and getattr(field, "modulus", None) != self.modulus.value:
             raise wrong_type(f"this belongs to {field!r}, but the formula is mod {self.modulus.describe()}")
         if field is not None and hasattr(value, "__int__"):
             return int(value)
@@ -340,6 +340,25 @@ class Index(Traced):
 
     def __neg__(self) -> Any:
         return 0 - self
+
+    def __truediv__(self, other: object) -> TracedElement:
+        return self.element() / other if _in_field(other) else self._unsupported(other)
+
+    def __rtruediv__(self, other: object) -> TracedElement:
+        return current().element(other) / self if _in_field(other) else self._unsupported(other)
+
+    def _unsupported(self, other: object) -> NoReturn:
+        raise wrong_type(
+            "a loop counter has only + - * // % and comparisons: use F(i) for arithmetic in the field, "
+            "or index an F.table of what it should give"
+        )
+
+    __pow__ = __rpow__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _unsupported
+
+    def __and__(self, other: object) -> NoReturn:
+        raise wrong_type(f"a loop counter has no bits, so use % and //; {_NEEDS_BRACKETS}")
+
+    __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __and__
 
     def __floordiv__(self, divisor: object) -> Index:
         return self._divided("idiv", divisor)
