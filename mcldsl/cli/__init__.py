@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import gc
 import importlib
+import io
 import os
 import pkgutil
 import re
@@ -53,6 +54,10 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def start() -> NoReturn:
     """The program. Graphs and proofs are millions of lasting objects, so it collects garbage less often."""
     gc.set_threshold(200_000, 20, 50)
+    if sys.stdout is None:  # it was closed
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(main())
 
 
@@ -69,5 +74,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        _flush_or_discard()
         return 141
+    except OSError as failure:  # such as a full disk under standard output
+        _flush_or_discard()
+        print(f"mcldsl: error: {failure}", file=sys.stderr)
+        return 2
+
+
+def _flush_or_discard() -> None:
+    """Output that cannot be written would make Python complain as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -215,3 +215,23 @@ def test_a_script_that_changes_folder_does_not_move_the_output(tmp_path, monkeyp
     (tmp_path / "script.py").write_text(f"{script}with Library('b'), Function('b_f', Int(8)):\n  ret(7)\n")
     assert main(["build", "script.py", "-o", "out"]) == 0
     assert mcldsl.load(tmp_path / "out").b_f() == 7
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("primes --values >&-", 0, ""),
+        ("primes --values 1< read-only", 2, "mcldsl: error: [Errno 9] Bad file descriptor\n"),
+        ("gen 7 --ops backend --no-audit -o \u00e9", 0, ""),
+    ],
+)
+def test_output_that_cannot_be_printed_is_no_failed_check(tmp_path, line, status, said):
+    (tmp_path / "read-only").touch()
+    done = subprocess.run(
+        ["/bin/sh", "-c", f'"$0" -m mcldsl {line}', sys.executable],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (status, said)
