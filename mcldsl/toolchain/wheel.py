@@ -82,17 +82,18 @@ def make_wheel(manifest: Manifest, archive: bytes, package: str, version: str) -
 
 def _shared_object(manifest: Manifest, archive: bytes) -> bytes:
     compiler = os.environ.get("CC") or "cc"
-    flags = ["-shared", "-nostdlib", "-Wl,-z,defs,-z,noexecstack,--whole-archive", "in.a", "-o", "out.so"]
+    flags = ["-shared", "-nostdlib", "-Wl,-z,defs,-z,noexecstack,--whole-archive"]
     foreign = f"; set CC to one for {manifest.architecture}" * (manifest.architecture != host_architecture())
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "in.a").write_bytes(archive)
+        source, target = Path(scratch, manifest.archive), Path(scratch, "out.so")
+        source.write_bytes(archive)
         try:
-            done = subprocess.run(
-                [*shlex.split(compiler), *flags], cwd=scratch, capture_output=True, check=False
-            )
+            command = [*shlex.split(compiler), *flags, str(source), "-o", str(target)]
+            done = subprocess.run(command, capture_output=True, check=False)
             if not done.returncode:
-                return Path(scratch, "out.so").read_bytes()
-            cause = done.stderr.decode(errors="replace").strip().partition("\n")[0][:200]
+                return target.read_bytes()
+            cause = done.stderr.decode(errors="replace").replace(f"{scratch}/", "")
+            cause = cause.strip().partition("\n")[0][:200]
         except (OSError, ValueError) as failure:
             cause = str(getattr(failure, "strerror", failure))
     raise ToolchainError(f"a wheel needs a C compiler to link it, and {compiler!r} failed: {cause}{foreign}")

@@ -15,9 +15,11 @@ from mcldsl.toolchain import folder, targets
 from mcldsl.toolchain.archive import read_archive, write_archive
 from mcldsl.toolchain.build import write_built
 from mcldsl.toolchain.cpus import host_features
+from mcldsl.toolchain.manifest import read_library
+from mcldsl.toolchain.wheel import make_wheel
 from tests.support import paths
 from tests.support.commands import run
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, tool
 from tests.support.operands import limbs, number
 
 HOST = targets.host_architecture()
@@ -196,3 +198,15 @@ def test_a_manifest_that_was_only_laid_out_anew_loads(tmp_path):
     text = json.dumps(json.loads((tmp_path / "fp.json").read_text()), sort_keys=True, ensure_ascii=False)
     (tmp_path / "fp.json").write_bytes(text.encode("utf-16"))
     assert mcldsl.load(tmp_path).FP_LIMBS == 4
+
+
+def test_a_wheel_is_the_same_from_a_compiler_at_a_relative_path(tmp_path, monkeypatch):
+    mcldsl.write(small(), tmp_path)
+    library = read_library(tmp_path)
+    monkeypatch.setenv("CC", tool("cc"))
+    wheel = make_wheel(*library, "field", "1.0")
+    (tmp_path / "own-cc").write_text('#!/bin/sh\nexec cc "$@"\n')
+    (tmp_path / "own-cc").chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CC", "./own-cc")
+    assert make_wheel(*library, "field", "1.0") == wheel
