@@ -235,3 +235,8 @@ def test_output_that_cannot_be_printed_is_no_failed_check(tmp_path, line, status
         text=True,
     )
     assert (done.returncode, done.stderr) == (status, said)
+
+
+def test_verify_does_not_pass_with_no_checks(earlier, capsys):
+    assert main(["verify", str(earlier / "out"), "--checks", ""]) == 2
+    assert "the list of checks is empty" in capsys.readouterr().err
