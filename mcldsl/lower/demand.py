@@ -36,6 +36,8 @@ class Demand:
 
     def _needed(self, node: Node, position: int) -> int:
         wanted = self.bits[node.serial]
+        if node.args[position].lanes > 1:
+            return node.args[position].bit
         if node.op == "trunc" and wanted == node.bit and node.args[0].range.within(Range.full(node.bit)):
             # No mask will clear the rest of the top word, so those bits must be the zeros of the range.
             return wanted + -wanted % _WIDEST_WORD

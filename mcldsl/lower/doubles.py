@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..dsl import ranges
 from ..dsl.graph import Node, Type
 from . import lanes
-from .ir import type_of
+from .ir import held, type_of
 from .machine import VECTOR_FEATURES
 from .words import Limb
 
@@ -26,7 +26,9 @@ def _signed(residue: int) -> int:
     return residue - (residue >> 63 << 64)
 
 
-def _literal(values: Sequence[float]) -> str:
+def _literal(values: Sequence[float], model: Node) -> str:
+    """The last value goes into all the lanes that are left."""
+    values = [*values, *[values[-1]] * (held(model.type).lanes - len(values))]
     return f"<{', '.join(f'double 0x{_pattern(value):016X}' for value in values)}>"
 
 
@@ -37,7 +39,7 @@ def constant(node: Node) -> str:
 
 
 def _doubles(node: Node) -> str:
-    return f"<{node.lanes} x double>"
+    return f"<{held(node.type).lanes} x double>"
 
 
 def _integers(node: Node, bits: int = 64) -> str:
@@ -49,7 +51,7 @@ class Lanes(lanes.Lanes):
 
     def lower(self, node: Node) -> str | list[Limb]:
         if node.op == "trunc" and node.args[0].type.double:
-            return self._to_integer(node.args[0], node.bit)
+            return self._wrapped(self._to_integer(node.args[0], node.bit), node)
         if not node.type.double:
             return super().lower(node)
         match node.op:
@@ -68,18 +70,18 @@ class Lanes(lanes.Lanes):
 
     def _floating(self, node: Node) -> str:
         if node.op == "const":
-            return _literal([_signed(value) for value in node.attr])
+            return _literal([_signed(value) for value in node.attr], node)
         return self._cast("bitcast", _integers(node), self.of(node), _doubles(node))
 
     def _operation(self, name: str, model: Node, x: str, y: str | float) -> str:
         """`contract` lets LLVM fuse where the CPU can, and never makes a call to libm."""
-        other = y if isinstance(y, str) else _literal([y] * model.lanes)
+        other = y if isinstance(y, str) else _literal([y], model)
         return self.body.value(f"f{name} contract nsz {_doubles(model)} {x}, {other}")
 
     def _scaled(self, node: Node, scale: float) -> str:
         """The node times a power of two, which goes into its constants if it has them."""
         if node.constant is not None:
-            return _literal([_signed(node.constant) * scale] * node.lanes)
+            return _literal([_signed(node.constant) * scale], node)
         if node.op in ("add", "mul") and node.args[1].constant is not None:
             x = self._scaled(node.args[0], scale) if node.op == "add" else self._floating(node.args[0])
             return self._operation(node.op, node, x, self._scaled(node.args[1], scale))
@@ -89,7 +91,7 @@ class Lanes(lanes.Lanes):
         x, count, doubles = node.args[0], node.args[1].range.lo, _doubles(node)
         if self.cpu.features & VECTOR_FEATURES and self.cpu.bits == 64:
             scaled = self._scaled(x, math.ldexp(1, -count))
-            return self.body.intrinsic(f"floor.v{node.lanes}f64", doubles, (doubles, scaled))
+            return self.body.intrinsic(f"floor.v{held(node.type).lanes}f64", doubles, (doubles, scaled))
         # Without an instruction for it, floor is a call or a branch.
         shifted = self._binary("ashr", Type(64, node.lanes), self._to_integer(x, 64), count)
         return self._from_64_bits(node, shifted)
@@ -100,7 +102,7 @@ class Lanes(lanes.Lanes):
         return lacks and max(map(abs, ranges.signed(node))) < _ANCHOR_REACH
 
     def _from_integer(self, x: Node) -> str:
-        value = self._cast("sext", type_of(x.type), self.of(x), _integers(x, 32 if x.bit <= 32 else 64))
+        value = self._resized("sext", x, 32 if x.bit <= 32 else 64)
         return (
             self._cast("sitofp", _integers(x, 32), value, _doubles(x))
             if x.bit <= 32

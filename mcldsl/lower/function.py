@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from ..dsl.callback import CallbackType
-from ..dsl.graph import Node, Routine, Type, walk
+from ..dsl.graph import Node, Routine, walk
 from ..dsl.memory import index_of
 from ..errors import TraceError
 from . import doubles
 from .callback import call_back
 from .chains import Chains
 from .demand import Demand
-from .ir import type_of
 from .signature import Signature
 from .wide import Wide
 from .words import Address, Limb, Word, padded
@@ -32,7 +31,7 @@ class FunctionLowering:
         self.callee = callee
         self.demand = Demand(routine.body)
         self.wide = Wide(cpu, self.demand, self.words)
-        self.lanes = doubles.Lanes(cpu, self.vector, self.words)
+        self.lanes = doubles.Lanes(cpu, self.demand, self.vector, self.words)
         self.values: dict[int, Lowered] = {}
         self.labels: dict[object, str] = {}
         nodes = [node for node in walk(routine.body) if node.serial in self.demand.bits]
@@ -144,7 +143,8 @@ class FunctionLowering:
             return self.wide.load(address, 8 * _bytes(node))
         type = _memory_type(node, node.where)
         self.cpu.fence()
-        return self.body.value(f"load {type}, {self.cpu.typed_pointer(address, type)}")
+        loaded = self.body.value(f"load {type}, {self.cpu.typed_pointer(address, type)}")
+        return self.lanes.filled(loaded, type, node.type)
 
     def _store(self, node: Node) -> None:
         value, address = node.args[0], self.address(node.args[1])
@@ -153,7 +153,7 @@ class FunctionLowering:
             return
         type = _memory_type(value, node.where)
         self.cpu.fence()
-        self.body.do(f"store {type} {self.vector(value)}, {self.cpu.typed_pointer(address, type)}")
+        self.body.do(f"store {type} {self.lanes.bare(value)}, {self.cpu.typed_pointer(address, type)}")
 
     def _call(self, node: Node) -> Lowered | None:
         symbol, signature = self.callee(node.attr)
@@ -248,4 +248,4 @@ def _bytes(node: Node, where: str = "") -> int:
 def _memory_type(node: Node, where: str) -> str:
     if node.bit not in (8, 16, 32, 64):
         raise TraceError(f"{where}: lanes in memory have 8, 16, 32 or 64 bits, not {node.bit}")
-    return type_of(Type(node.bit, node.lanes))
+    return f"<{node.lanes} x i{node.bit}>"

@@ -6,14 +6,27 @@ from ..dsl.graph import Type
 from ..errors import InputError
 from .machine import Machine
 
+ELEMENT_BITS = 64  # the most that an element of an IR vector has
 _MOST_STACK_BYTES = 1 << 30
+
+
+def held(type: Type) -> Type:
+    """The IR vector for some lanes: a power of two of elements, each of 1, 8, 16, 32 or 64 bits.
+
+    LLVM ends the process on some other shapes. A narrower lane has zeros above it, a wider one takes
+    several elements, and the elements left over repeat the last.
+    """
+    elements = type.lanes * -(-type.bits // ELEMENT_BITS)
+    bits = next((bits for bits in (1, 8, 16, 32) if bits >= type.bits), ELEMENT_BITS)
+    return Type(bits, 1 << (elements - 1).bit_length())
 
 
 def type_of(type: Type) -> str:
     if type.pointer:
         return "i8*"
     if type.lanes > 1:
-        return f"<{type.lanes} x i{type.bits}>"
+        vector = held(type)
+        return f"<{vector.lanes} x i{vector.bits}>"
     return f"i{type.bits}" if type.bits else "void"
 
 

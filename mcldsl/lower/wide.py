@@ -44,7 +44,7 @@ class Wide:
             case "sext":
                 return self._sign_extended(args[0], n)
             case "concat":
-                return self._concat(args, n)
+                return self.concat([(self.of(part), part.bit) for part in args], n)
             case "bswap":
                 swapped = [cpu.bswap(word) for word in reversed(self.of(args[0]))]
                 return self._right(swapped, -node.bit % cpu.bits, 0, n)
@@ -226,17 +226,23 @@ class Wide:
             words = cpu.choose(cpu.less(amount, [x.bit]), words, [fill] * total)
         return words
 
-    def _concat(self, parts: Sequence[Node], n: int) -> list[Limb]:
+    def concat(self, parts: Sequence[tuple[list[Limb], int]], n: int) -> list[Limb]:
+        """The low `n` words of the integer made of some words with their widths, the lowest first."""
         cpu = self.cpu
         words: list[Limb] = [0] * n
         offset = 0
-        for part in parts:
+        for part, bits in parts:
             start, shift = divmod(offset, cpu.bits)
-            length = min(n - start, cpu.count(shift + part.bit))
-            for i, word in enumerate(self._left(self.of(part), shift, max(length, 0)), start):
+            length = min(n - start, cpu.count(shift + bits))
+            for i, word in enumerate(self._left(part, shift, max(length, 0)), start):
                 words[i] = cpu.op("or", words[i], word)
-            offset += part.bit
+            offset += bits
         return words
+
+    def extract(self, words: Sequence[Limb], offset: int, bits: int) -> list[Limb]:
+        cpu = self.cpu
+        *low, top = self._right(words, offset, 0, cpu.count(bits))
+        return [*low, cpu.op("and", top, cpu.ones >> -bits % cpu.bits)]
 
     def _compare(self, node: Node) -> Limb:
         cpu = self.cpu

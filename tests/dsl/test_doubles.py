@@ -40,6 +40,15 @@ def through_memory(x, y):
     return doubles.shuffle(a, b, range(LANES)) * b + y
 
 
+def through_three_lanes(x, y):
+    parts = [
+        doubles.split(doubles.shuffle(x, x, picks) * doubles.shuffle(y, y, picks), 9)[1]
+        for picks in ([0, 1, 2], [3, 4, 5], [6, 7, 7])
+    ]
+    first, second = doubles.shuffle(*parts[:2], range(6)), doubles.shuffle(parts[2], 0, range(6))
+    return doubles.shuffle(first, second, range(LANES))
+
+
 def in_a_loop(x, y):
     return loop(
         3, lambda i, t: doubles.remainder(t * x + y, 4591), doubles.constant(-1, LANES), below=(-2295, 2296)
@@ -61,6 +70,8 @@ CASES = {
         lambda x, y: centred(x * y, 8380417),
     ),
     "narrow": (2**14, lambda x, y: doubles.from_integer(doubles.to_integer(x, 16)), lambda x, y: x),
+    "odd": (15, lambda x, y: doubles.from_integer(doubles.to_integer(x, 5)), lambda x, y: x),
+    "fewer": (2**25, through_three_lanes, lambda x, y: x * y >> 9),
     "memory": (2**20, through_memory, lambda x, y: y - 3 * x),
     "chosen": (9, lambda x, y: select(doubles.to_integer(x) == 0, y, -7), lambda x, y: -7 if x else y),
     "looped": (2**20, in_a_loop, lambda x, y: centred(((y - x) * x + y) * x + y, 4591)),
