@@ -14,6 +14,7 @@ from mcldsl.dsl import (
     VecImm,
     alloca,
     assume,
+    bitcast,
     concat,
     getelementptr,
     loadN,
@@ -25,7 +26,6 @@ from mcldsl.dsl import (
     narrow,
     shuffle,
     splat,
-    split,
     storeN,
     zext,
 )
@@ -36,16 +36,18 @@ _DIGIT, _LANES = 52, 8
 _BLOCK_GROWTH = 2 * _LANES << _DIGIT  # the most that one block of digits adds to a column
 
 
-def mont_across_lanes(x: Value, y: Value, p: int) -> Value:
-    """x y / 2^(their width) mod p, for x, y < p."""
-    vectors = -(-x.bit // (_DIGIT * _LANES))
+def mont_across_lanes(x: Value, y: Value, p: int, limbs: int) -> Value:
+    """x y / 2^(64 limbs) mod p, for pointers to x, y < p, which have a vector of limbs at least."""
+    width = 64 * limbs
+    vectors = -(-width // (_DIGIT * _LANES))
     bits = vectors * _LANES * _DIGIT
     zero = VecImm([0] * _LANES, 64)
     p_digits = [p >> i & ((1 << _DIGIT) - 1) for i in range(0, bits, _DIGIT)]
     ps = getelementptr(makeVar("p_digits", 64, [0] * _LANES + p_digits + [0] * _LANES), _LANES)
     p0, p1, ip = (zero + v for v in (*p_digits[:2], -pow(p, -1, 1 << _DIGIT) % (1 << _DIGIT)))
-    xs = _digits(zext(x, bits))
-    ys = _digits(zext(y, bits) << (bits - y.bit))  # the digits' R is larger than the limbs'
+    excess = bits - width  # of the digits' R over the limbs', which the factors make up for
+    xs = _digits(x, limbs, vectors, excess // 2 if x is y else 0)
+    ys = xs if x is y else _digits(y, limbs, vectors, excess)
 
     def block(i: Value, state: list[Value]) -> list[Value]:
         """Eight digits of y and of q. Products and multiples of p gather apart, so their chains overlap."""
@@ -83,17 +85,27 @@ def mont_across_lanes(x: Value, y: Value, p: int) -> Value:
     ]
     columns[0] += shuffle(carry, 0, [0] + [_LANES] * (_LANES - 1))
     total = assume(_joined(columns), below=2 * p)
-    return reduce_once(narrow(total, x.bit + 64), p, x.bit)
+    return reduce_once(narrow(total, width + 64), p, width)
 
 
-def _digits(x: Value) -> Value:
-    """A pointer to the digits of x, with a vector of zeros on each side."""
-    digits = split(x, _DIGIT)
-    room = getelementptr(alloca(64, len(digits) + 2 * _LANES), _LANES)
-    for offset in (-_LANES, len(digits)):
-        storeN(VecImm([0] * _LANES, 64), room, offset)
-    for i, digit in enumerate(digits):
-        storeN(zext(digit, 64), room, i)
+def _digits(x: Value, limbs: int, vectors: int, shift: int) -> Value:
+    """A pointer to the digits of x << shift, with a vector of zeros on each side.
+
+    `shift` is a multiple of 4, so a digit begins at a byte or halfway through one.
+    """
+    room = getelementptr(alloca(64, (vectors + 2) * _LANES), _LANES)
+    for k in (-1, vectors):
+        storeN(VecImm([0] * _LANES, 64), room, k * _LANES)
+    for k in range(vectors):
+        starts = [(k * _LANES + j) * _DIGIT - shift for j in range(_LANES)]
+        first = min(max(starts[0] // 64, 0), limbs - _LANES)
+        source = bitcast(loadVec(x, _LANES, first), 8)
+        places = (start // 8 - 8 * first + i if i < 7 else -1 for start in starts for i in range(8))
+        words = bitcast(
+            shuffle(source, 0, [i if 0 <= i < source.lanes else source.lanes for i in places]), 64
+        )
+        aligned = shuffle(words, words >> 4, [j + _LANES * (s % 8 != 0) for j, s in enumerate(starts)])
+        storeN(aligned & ((1 << _DIGIT) - 1), room, k * _LANES)
     return room
 
 

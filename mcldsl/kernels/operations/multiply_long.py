@@ -53,6 +53,11 @@ def _tiled(product: Product, parts: int, code: FieldCode, z: Value, x: Value, y:
         mont(z, code.constant("r_squared", pow(4, f.width, f.p)))
 
 
+def _spread(code: FieldCode, z: Value, x: Value, y: Value | None = None) -> None:
+    f = code.layout
+    ELEMENT.write(f, mont_across_lanes(x, x if y is None else y, f.p, f.limbs), z)
+
+
 def is_long(f: Layout) -> bool:
     return f.limbs > 8
 
@@ -82,10 +87,7 @@ VARIANTS = [
         rank=-2,
     ),
     *(
-        Variant(name, "across_lanes", kernel, applies=_spreads, needs=("ifma",), rank=-1)
-        for name, kernel in (
-            ("mul", lambda f, x, y: mont_across_lanes(x, y, f.p)),
-            ("sqr", lambda f, x: mont_across_lanes(x, x, f.p)),
-        )
+        Variant(name, "across_lanes", _spread, on_memory=True, applies=_spreads, needs=("ifma",), rank=-1)
+        for name in ("mul", "sqr")
     ),
 ]
