@@ -1,6 +1,6 @@
 """Modular addition and subtraction. The modulus is a Python int, or a value if it comes at run time."""
 
-from mcldsl.dsl import Imm, Value, narrow, select, zext
+from mcldsl.dsl import Imm, Value, ensure, narrow, select, zext
 
 
 def as_value(p: Value | int, bits: int) -> Value:
@@ -25,6 +25,12 @@ def fp_add(x: Value, y: Value, p: Value | int, limb: int = 64) -> Value:
     """(x + y) mod p, for x, y < p. The extra limb costs nothing where the ranges show a spare bit."""
     wide = x.bit + limb
     return reduce_once(zext(x, wide) + zext(y, wide), p, x.bit)
+
+
+def fp_add_masked(x: Value, y: Value, p: int, limb: int = 64) -> Value:
+    """The same by subtracting p or 0, which never holds both the sum and the difference."""
+    t = zext(x, x.bit + limb) + zext(y, x.bit + limb)
+    return narrow(ensure(t - select(t < p, Imm(0, t.bit), p), below=p), x.bit)
 
 
 def fp_sub(x: Value, y: Value, p: Value | int) -> Value:

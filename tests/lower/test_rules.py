@@ -88,6 +88,18 @@ def test_select(family, n):
         assert proves(family, kernel, (n, n, 1), meaning)
 
 
+def test_a_constant_that_is_chosen_as_it_is_added():
+    long = sum((0x9E3779B97F4A7C15 * i % 2**64) << 64 * i for i in range(8))
+    text = lowered("x86-adx", lambda a, c: wider(a) + select(trunc(c, 1), dsl.Imm(long, 576), 0), (8, 1))
+
+    def meaning(_, a, c):
+        return wider(a) + z3.If(c & 1 == 1, z3.BitVecVal(long, 576), 0)
+
+    assert "adcxq" in text
+    assert is_right(text, (8, 1), meaning)
+    assert not is_right(text.replace("adcxq", "adcq", 1), (8, 1), meaning)  # adc changes the zero flag
+
+
 def row(total, x, y):
     return zext(total, x.bit + 64) + mul_wide(x, y)
 

@@ -5,6 +5,7 @@ Public arithmetic, such as counters and addresses, is left to LLVM and lands bef
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from ..chains import Chains
@@ -18,6 +19,7 @@ _CONDITIONS = {"eq": "e", "ne": "ne", "ult": "b", "slt": "l"}
 _OPPOSITE = {"e": "ne", "ne": "e", "b": "ae", "ae": "b", "l": "ge", "ge": "l"}
 _NARROW_LOADS = {1: "movzbl", 2: "movzwl", 4: "movl"}
 _PRODUCTS_AT_ONCE = 4
+_MOST_HELD = 6  # words of each operand of a chain that the registers hold at once
 _SUFFIXES = {1: "b", 2: "w", 4: "l", 8: "q"}
 
 # mnemonic: the flags that it reads, the flags that it writes, and what its source may be
@@ -39,6 +41,8 @@ class X86(Chains):
         self._run = Run()
         self._bases: dict[str, Word] = {}
         self._in_flags: dict[Word, str] = {}  # bits that a condition code still holds
+        self._chosen: dict[Limb, tuple[Word, int, int]] = {}  # words that a bit picks from two constants
+        self._last_row: list[Limb] = []  # the long factor of the run's latest row
 
     # Runs
 
@@ -59,6 +63,8 @@ class X86(Chains):
             self._run = Run()
         self._bases.clear()
         self._in_flags.clear()
+        self._chosen.clear()
+        self._last_row = []
 
     def finish(self) -> list[str]:
         return self._frame.assemble(self._runs)
@@ -170,11 +176,14 @@ class X86(Chains):
         text, swapped = (f"cmov{code}q {{s}}, {{d}}" for code in (condition, _OPPOSITE[condition]))
         reads = CARRY if condition == "b" else FLAGS
 
+        @functools.cache
         def one(a: Limb, b: Limb) -> Limb:
             if a == b:
                 return a
             out = self._new()
             self._emit(Instruction(text, (out,), b, a, MEMORY, swapped, reads=reads))
+            if isinstance(a, int) and isinstance(b, int):
+                self._chosen[out] = bit, a, b
             return out
 
         return list(map(one, yes, no))
@@ -210,7 +219,26 @@ class X86(Chains):
         return [self._two(rest if i else first, x, y) for i, (x, y) in enumerate(zip(a, b, strict=True))]
 
     def _add(self, a: list[Limb], b: list[Limb]) -> list[Limb]:
+        bits = [self._chosen[word][0] for word in set(b) if word in self._chosen]
+        if "adx" in self.features and len(bits) > _MOST_HELD and len(set(bits)) == 1:
+            return self._add_chosen(a, b, bits[0])
         return [*self._chain("add", "adc", a, b), self._from_flags("b")]
+
+    def _add_chosen(self, a: list[Limb], b: list[Limb], bit: Word) -> list[Limb]:
+        """Choose each word of b again as the chain reaches it, so that none waits in memory.
+
+        The test clears the carry, and adcx leaves the zero flag alone.
+        """
+        tested = bit.mask or bit
+        self._emit(Instruction("testq {s}, {t}", tied=tested, source=tested, writes=FLAGS))
+        words: list[Limb] = []
+        for x, y in zip(a, b, strict=True):
+            if y in self._chosen:
+                _, yes, no = self._chosen[y]
+                y = self._new()
+                self._emit(Instruction("cmovneq {s}, {d}", (y,), no, yes, MEMORY, reads=OTHERS))
+            words.append(self._two("adcx", y, x))
+        return [*words, self._from_flags("b")]
 
     def _subtract(self, a: list[Limb], b: list[Limb]) -> tuple[list[Limb], Limb]:
         words = self._chain("sub", "sbb", a, b)
@@ -228,16 +256,27 @@ class X86(Chains):
             y = self._one("", y, writes=0)
         if "mulx" not in self.features:
             return self._row_with_mul(total, x, y, carry)
+        before, self._last_row = self._last_row, x
         if "adx" in self.features and len(x) > 1 and trimmed(total):
-            return self._row_with_two_chains(total, x, y, carry)
-        return self.add(total, self._row_alone(x, y, carry), len(total))
+            reduces = all(isinstance(word, int) for word in x)
+            interleaved = len(before) >= len(x) and all(word in self._run.loaded for word in before)
+            return self._row_with_two_chains(total, x, y, carry, reduces and interleaved)
+        return self.add(total, self._row_alone(x, y, carry, not before), len(total))
 
-    def _row_alone(self, x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
-        """x * y + carry. mulx leaves the flags alone, so one chain joins the halves as they come."""
+    def _fetched(self, word: Limb) -> Limb:
+        """A factor that a mov brings from memory, where mulx would otherwise read it for itself."""
+        in_memory = word in self._run.loaded or (isinstance(word, int) and word > 1)
+        return self._one("", word, writes=0) if in_memory else word
+
+    def _row_alone(self, x: list[Limb], y: Limb, carry: Limb, fetch: bool) -> list[Limb]:
+        """x * y + carry. mulx leaves the flags alone, so one chain joins the halves as they come.
+
+        A run's first row fetches x, which may just have been stored: only a mov gets that with no wait.
+        """
         words: list[Limb] = []
         mnemonic = "add"
         for word in [*x, 0]:
-            low, high = self._times(word, y)
+            low, high = self._times(self._fetched(word) if fetch else word, y)
             if mnemonic == "add" and 0 in (low, carry):
                 words.append(carry if low == 0 else low)
             else:
@@ -246,14 +285,23 @@ class X86(Chains):
             carry = high
         return words
 
-    def _row_with_two_chains(self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb) -> list[Limb]:
-        """The low halves go up the overflow flag's chain, and the high halves up the carry flag's."""
+    def _row_with_two_chains(
+        self, total: list[Limb], x: list[Limb], y: Limb, carry: Limb, fetch: bool
+    ) -> list[Limb]:
+        """The low halves go up the overflow flag's chain, and the high halves up the carry flag's.
+
+        With `fetch`, each mulx is followed by the load of the next factor. When rows of a product and of a
+        reduction alternate, doing that in the second kind keeps additions out of a lone multiplier's way.
+        """
         words = list(total)
+        factors = map(self._fetched, padded(x, len(words))) if fetch else iter(padded(x, len(words)))
         self._clear_flags()
         if carry != 0:
             words[0] = self._two("adcx", words[0], carry)
-        for i, word in enumerate(padded(x, len(words))):
-            low, high = self._times(word, y)
+        factor = next(factors)
+        for i in range(len(words)):
+            low, high = self._times(factor, y)
+            factor = next(factors, 0)
             words[i] = self._two("adox", words[i], low)
             if i + 1 < len(words):
                 words[i + 1] = self._two("adcx", words[i + 1], high)
