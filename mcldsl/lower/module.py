@@ -12,7 +12,7 @@ from .function import FunctionLowering
 from .ir import Body, Globals
 from .machine import VECTOR_FEATURES, Machine
 from .signature import Signature
-from .versions import Version, uses_lanes, versions
+from .versions import Version, passes_vectors, uses_lanes, versions
 from .x86 import windows
 from .x86.dispatch import RunTimeChoice
 from .x86.select import X86
@@ -63,7 +63,8 @@ class _ModuleLowering:
     def entry(self, routine: Routine, known: frozenset[str]) -> str:
         """The symbol to call from code whose CPU is known to have these features."""
         inherits = routine.private and uses_lanes(routine) and known & VECTOR_FEATURES
-        key = (routine, known | self.machine.fixed if inherits else self.machine.fixed)
+        fixed = self.machine.fixed - VECTOR_FEATURES if passes_vectors(routine) else self.machine.fixed
+        key = (routine, known | fixed if inherits else fixed)
         if key not in self.defined:
             self.defined[key] = self._routine(*key)
         symbol, by_symbol = self.defined[key]

@@ -24,13 +24,16 @@ class Version(NamedTuple):
 
 def versions(routine: Routine, machine: Machine, given: frozenset[str]) -> list[Version]:
     """The versions that can run, best first, where `given` is known to be there. The last needs nothing."""
-    # Vectors are passed in registers that depend on the features, so caller and callee must agree on those.
-    in_vectors = any(value.lanes > 1 for value in routine.params) or routine.result_type.lanes > 1
+    in_vectors = passes_vectors(routine)
     possible = given | (machine.optional - VECTOR_FEATURES if in_vectors else machine.optional)
     known = FEATURES.keys() | ARCHITECTURES
     if unknown := {name for each in routine.alternatives for name in (*each.needs, *each.avoids)} - known:
         raise InputError(
             f"{routine.name}: there is no feature {min(unknown)!r:.40}; use {', '.join(sorted(known))}"
+        )
+    if in_vectors and any(each.avoids & {"avx2", "avx512"} for each in routine.alternatives):
+        raise InputError(
+            f"{routine.name} passes vectors in its caller's registers, so it cannot avoid avx2 or avx512"
         )
     found: list[Version] = []
     for alternative in routine.alternatives or (None,):
@@ -39,6 +42,7 @@ def versions(routine: Routine, machine: Machine, given: frozenset[str]) -> list[
             continue
         body = routine.traced(alternative) if alternative else routine
         label, avoids = (alternative.label, alternative.avoids) if alternative else ("", frozenset[str]())
+        avoids |= {name for name in VECTOR_FEATURES if with_implied([name]) & avoids & VECTOR_FEATURES}
         pinned_lanes = routine.inherits_features or bool(wanted & VECTOR_FEATURES)
         for extra in _useful(body, machine, pinned_lanes):
             needs = (wanted | extra) - given
@@ -47,6 +51,11 @@ def versions(routine: Routine, machine: Machine, given: frozenset[str]) -> list[
         if not found[-1].needs:
             return found
     raise InputError(f"{routine.name} has no alternative that runs on every {machine.architecture} CPU")
+
+
+def passes_vectors(routine: Routine) -> bool:
+    """If so, its registers depend on the vector features, so caller and callee must agree on those."""
+    return any(value.lanes > 1 for value in routine.params) or routine.result_type.lanes > 1
 
 
 def uses_lanes(routine: Routine) -> bool:

@@ -71,3 +71,30 @@ def test_an_alloca_whose_size_would_wrap_is_refused():
         dsl.store(1, dsl.alloca(64, 2**29))
     with pytest.raises(InputError, match="4294967296 bytes does not fit on a stack"):
         paths.DISPATCH.build(library)
+
+
+def calls_with_a_vector(inner, outer):
+    with Library("corner") as library:
+        body = dsl.Alternative("plain", lambda x: x + 1, avoids=inner)
+        helper = dsl.Dispatch("helper", dsl.Vec(8, 64), dsl.Vec(8, 64), alternatives=[body], private=True)
+        body = dsl.Alternative(
+            "plain", lambda z: dsl.storeN(dsl.call(helper, dsl.loadVec(z, 8)), z), avoids=outer
+        )
+        dsl.Dispatch("f", Void, IntPtr(64), alternatives=[body])
+    return library
+
+
+def test_a_caller_that_avoids_a_vector_unit_still_passes_vectors():
+    z = bytearray(b"\7" * 64)
+    paths.X86[1].runner(calls_with_a_vector((), {"avx2"})).run([("f", [z])])
+    assert z == (b"\10" + b"\7" * 7) * 8
+
+
+def test_a_function_that_takes_a_vector_cannot_avoid_its_registers():
+    with pytest.raises(InputError, match="helper passes vectors in its caller's registers"):
+        paths.X86[1].build(calls_with_a_vector({"avx2"}, ()))
+
+
+def test_to_avoid_a_vector_unit_is_to_avoid_those_built_on_it():
+    built = paths.Path("ifma", "x86_64", "icelake-server").build(calls_with_a_vector((), {"avx2"}))
+    assert "+avx" not in built.files["corner.ll"].decode()
