@@ -2,13 +2,24 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from typing import TYPE_CHECKING, Any
 
-from .equation import Equation
 from .report import CHECKS, Report, Status
+
+if TYPE_CHECKING:
+    from .equation import Equation
 
 __all__ = ["Equation", "Report", "Status", "verify"]
 
 _Path = str | PathLike[str]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Equation":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .equation import Equation  # `gen` imports this package for the audit alone
+
+    return Equation
 
 
 def verify(
@@ -25,6 +36,6 @@ def verify(
     The check "run" executes the archive's machine code, in another process. A check that fails is in the
     report; only bad input raises.
     """
-    from .checks import check_folder  # `gen` imports this package for the audit alone
+    from .checks import check_folder
 
     return check_folder(folder, name, [script] if isinstance(script, str | PathLike) else script, llc, checks)

@@ -64,6 +64,7 @@ def _audit(image: Image, entries: Sequence[Entry]) -> Report:
         functions = tuple(dict.fromkeys(block.function.name for block in blocks))
         ordered = sorted(findings, key=lambda found: (found.function, found.offset, found.reason.name))
         reports.append(EntryReport(entry, functions, tuple(ordered)))
+    program.release()
     return Report(machine.name, tuple(reports), program.instructions)
 
 

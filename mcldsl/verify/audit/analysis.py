@@ -136,6 +136,7 @@ class Run:
         summary.public_writes, summary.secret_writes = memory.public_writes, memory.secret_writes
         if self._returned is not None:
             self._describe_return(self._returned)
+        del self._memory  # which reports to this run: the cycle would keep the whole analysis alive
         return summary
 
     def _first_state(self, context: Context) -> State:
@@ -170,8 +171,9 @@ class Run:
             if state.peek(register) == value:
                 summary.restored |= register.cells
         parameters = set(summary.parameters.values())
-        for whole, value in state.items():
-            if isinstance(whole, int) and not state.secret & whole:
+        wanted = state.known & ~state.secret & (self._machine.results if self._analysis.hasty else -1)
+        for whole, value in state.values.items():
+            if wanted & whole == whole:
                 exact = all(symbol in parameters for symbol, _ in value.terms)
                 result: Linear | Shape = value if exact else state.facts.shape(value)
                 summary.results[whole] = result
@@ -223,7 +225,11 @@ class Run:
     def _send(self, pending: _Pending, block: Block | None, state: State | None) -> None:
         if block is not None and state is not None:
             waiting = pending.get(block)
-            pending[block] = state if waiting is None else waiting.join(state, self._machine.flags)
+            if waiting is not None:
+                if self._analysis.hasty:
+                    waiting.known &= self._analysis.usages.live(block)
+                state = waiting.join(state, self._machine.flags)
+            pending[block] = state
 
     def _visit(self, block: Block, state: State, pending: _Pending) -> None:
         self.execute(block, state)

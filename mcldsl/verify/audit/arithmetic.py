@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import gcd
 
 from mcldsl.verify.audit.state import Compared, State
@@ -22,10 +23,12 @@ from mcldsl.verify.audit.values import (
     Symbol,
     Wrapped,
     fresh,
+    linear,
     signed,
 )
 
 _MAX_TERMS = 6
+_LEAST, _MOST = -WORD // 2, WORD // 2 - 1
 _STACK_ALIGNMENT = 16
 _UNSIGNED_MAXIMA = (0xFF, 0xFFFF, 0xFFFF_FFFF)
 
@@ -62,7 +65,7 @@ class Arithmetic:
             value = self.wrap(state.facts, value, dest.bits)
         if len(value.terms) > _MAX_TERMS:
             value = _scrambled(value)
-        elif not -WORD // 2 <= value.const < WORD // 2:
+        elif not _LEAST <= value.const <= _MOST:
             value = Linear(signed(value.const), value.terms)
         if dest.whole == self._stack_pointer.whole:
             for symbol, _ in value.terms:
@@ -75,19 +78,23 @@ class Arithmetic:
             value = state.read(expr)
             return self.wrap(state.facts, value, expr.bits) if expr.bits < bits else value
         if isinstance(expr, int):
-            return Linear(signed(expr, bits))
+            return _number(expr, bits)
         if isinstance(expr, Linear):
             return expr
-        name, *operands = expr
+        name = expr[0]
+        if name in _BINARY:
+            x, y = self.evaluate(state, expr[1], bits), expr[2]
+            if name == "add" and isinstance(y, int):
+                return x.shifted(_number(y, bits).const)
+            return _BINARY[name](self, state.facts, x, self.evaluate(state, y, bits), bits)
+        operands = expr[1:]
         if name in ("zext", "sext"):
             narrow = self.evaluate(state, operands[0], operands[1])
             return self.wrap(state.facts, narrow, operands[1], name == "sext")
         if name == "range":
             return fresh(Shape(*operands))
-        if name == "select":
-            return self._select(state, bits, *operands)
-        x, y = self.evaluate(state, operands[0], bits), self.evaluate(state, operands[1], bits)
-        return _BINARY[name](self, state.facts, x, y, bits)
+        assert name == "select"
+        return self._select(state, bits, *operands)
 
     def wrap(self, facts: Facts, value: Linear, bits: int, is_signed: bool = False) -> Linear:
         """The signed or unsigned integer of `bits` bits that is congruent to `value`."""
@@ -275,6 +282,11 @@ _BINARY: dict[str, Callable[[Arithmetic, Facts, Linear, Linear, int], Linear]] =
 }
 
 
+@lru_cache(maxsize=1 << 12)
+def _number(number: int, bits: int) -> Linear:
+    return Linear(signed(number, bits))
+
+
 def unwrapped(facts: Facts, value: Linear) -> Linear:
     """The same integer, without the reductions that these facts show to change nothing."""
     origins: dict[Symbol, Linear] = {}
@@ -329,15 +341,16 @@ def _residue(value: Linear) -> tuple[int, int]:
 def _difference(compared: Compared) -> Linear:
     """A form that is 0 modulo 2^bits exactly when the two sides are equal."""
     difference = compared.left.plus(compared.right, -1)
-    origins: dict[Symbol, Linear] = {
-        symbol: symbol.origin
-        for symbol, _ in difference.terms
-        if isinstance(symbol, Wrapped)
-        and symbol.bits >= compared.bits
-        and any(isinstance(inner, Counter) for inner, _ in symbol.origin.terms)
-    }
+    origins: dict[Symbol, Linear] = {}
+    for symbol, _ in difference.terms:
+        if (
+            isinstance(symbol, Wrapped)
+            and symbol.bits >= compared.bits
+            and any(isinstance(inner, Counter) for inner, _ in symbol.origin.terms)
+        ):
+            origins[symbol] = symbol.origin
     difference = difference.substituted(origins) if origins else difference
-    return Linear(signed(difference.const, compared.bits), difference.terms)
+    return linear((signed(difference.const, compared.bits), difference.terms))
 
 
 def _equal(facts: Facts, difference: Linear, bits: int) -> Facts | None:
@@ -361,9 +374,12 @@ def _solve_for_counter(state: State, difference: Linear, block: object) -> None:
 
     Inside the loop the counter stays, or its strides would be lost where this path meets the others.
     """
-    if not difference.terms or state.facts.bounds(difference) != (0, 0):
+    counter = difference.terms[-1][0] if difference.terms else None
+    if not isinstance(counter, Counter) or block in counter.blocks:
+        return
+    if state.facts.bounds(difference) != (0, 0):
         return
     difference = difference.reduced()
-    counter, coefficient = difference.terms[-1]
-    if isinstance(counter, Counter) and abs(coefficient) == 1 and block not in counter.blocks:
+    coefficient = difference.terms[-1][1]
+    if abs(coefficient) == 1:
         state.substitute(counter, Linear(difference.const, difference.terms[:-1]).times(-coefficient))

@@ -117,20 +117,22 @@ class Call:
 
     def _public_parameters(self) -> set[Location]:
         """The registers that point into data that is public as a whole, but not constant."""
-        state = self._state
+        given = self._usage.inputs & self._state.known
         return {
             whole
-            for whole, value in state.values.items()
-            if whole & self._usage.inputs & state.known
-            and any(isinstance(base, Region) and base.public and base.data is None for base, _ in value.terms)
+            for whole, value in self._state.values.items()
+            if whole & given
+            for base, _ in value.terms
+            if isinstance(base, Region) and base.public and base.data is None
         }
 
     def _context(self, stack_bytes: int, public: set[Location]) -> Context:
         state, inputs = self._state, self._usage.inputs
+        usable = state.known & ~state.secret
         self._arguments = {
             whole: value
             for whole, value in state.values.items()
-            if whole & inputs and state.known & ~state.secret & whole == whole
+            if whole & inputs and usable & whole == whole
         }
         secret_stack = (1 << stack_bytes) - 1
         if stack_bytes:

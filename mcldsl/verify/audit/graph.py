@@ -24,14 +24,15 @@ def postorder(roots: Iterable[Block], edges: Callable[[Block], Iterable[Block]])
     stack: list[tuple[Block | None, Iterable[Block]]] = [(None, iter(roots))]
     while stack:
         block, rest = stack[-1]
-        child = next((child for child in rest if child not in seen), None)
-        if child is not None:
-            seen.add(child)
-            stack.append((child, iter(edges(child))))
-            continue
-        stack.pop()
-        if block is not None:
-            order.append(block)
+        for child in rest:
+            if child not in seen:
+                seen.add(child)
+                stack.append((child, iter(edges(child))))
+                break
+        else:
+            stack.pop()
+            if block is not None:
+                order.append(block)
     return order
 
 
@@ -47,7 +48,7 @@ def schedule(entry: Block) -> list[Block | Loop]:
 
 def _nest(roots: list[Block], blocks: frozenset[Block]) -> list[Block | Loop]:
     """Kosaraju's strongly connected components, again within each one without its head."""
-    order = postorder(roots, lambda block: (after for after in block.successors if after in blocks))[::-1]
+    order = postorder(roots, lambda block: filter(blocks.__contains__, block.successors))[::-1]
     predecessors: dict[Block, list[Block]] = {block: [] for block in order}
     for block in order:
         for after in block.successors:
@@ -58,8 +59,14 @@ def _nest(roots: list[Block], blocks: frozenset[Block]) -> list[Block | Loop]:
     for head in order:
         if head in placed:
             continue
-        members = frozenset(postorder([head], lambda b: (p for p in predecessors[b] if p not in placed)))
-        placed.update(members)
+        placed.add(head)
+        found = [head]
+        for block in found:
+            for before in predecessors[block]:
+                if before not in placed:
+                    placed.add(before)
+                    found.append(before)
+        members = frozenset(found)
         if len(members) == 1 and head not in head.successors:
             nested.append(head)
         else:
@@ -131,8 +138,11 @@ class Usages:
         for step in block.steps:
             if isinstance(step, Flow):
                 reads |= step.reads & ~replaced
-                replaced |= step.writes & ~step.keeps
-                writes |= step.writes
+                if step.keeps:
+                    replaced |= step.writes & ~step.keeps
+                    writes |= step.writes
+                else:
+                    replaced |= step.writes
             elif isinstance(step, Guard):
                 reads |= step.cells & ~replaced
             elif isinstance(step, Load):

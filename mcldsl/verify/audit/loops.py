@@ -44,7 +44,7 @@ _PATIENCE = 2  # growths of a shape before it is widened
 def increments(loop: Loop) -> Strides:
     """A first guess at the strides: the constants that a loop adds to registers outside its inner loops."""
     strides: Strides = {}
-    steps = (step for item in (loop.head, *loop.body) if not isinstance(item, Loop) for step in item.steps)
+    steps = [step for item in (loop.head, *loop.body) if not isinstance(item, Loop) for step in item.steps]
     for step in steps:
         if isinstance(step, Flow) and step.dest is not None and isinstance(step.value, tuple):
             match step.value:
@@ -72,7 +72,9 @@ def settle(entry: State, loop: Loop, trip: Callable[[State], State | None], habi
     habits.clear()
     habits.update({location: stride for location, stride in guess.strides.items() if stride})
     if habits or tried:
-        if any(stride != tried.get(location, 0) for location, stride in guess.strides.items()):
+        if habits != {
+            location: stride for location, stride in tried.items() if stride and location in guess.strides
+        }:
             back = trip(guess.state(first))
         if back is not None:
             guess.refine(first, back)
@@ -83,8 +85,8 @@ def settle(entry: State, loop: Loop, trip: Callable[[State], State | None], habi
 class _Guess:
     def __init__(self, entry: State, back: State, counter: Counter) -> None:
         self._entry = entry
-        self._secrets = entry.without_values()
-        self._secrets.absorb_secrets(back)
+        self._fixed = entry.with_whole_values()  # the secrets, and the values whose stride is 0
+        self._fixed.absorb_secrets(back)
         self._starts = dict(entry.items())
         self._varying: dict[Location, _Varying] = {}
         self._heads: dict[Location, Symbol] = {}  # what stood for each of those in the last trip
@@ -93,16 +95,19 @@ class _Guess:
         self.strides: Strides = {}
         for location, start in self._starts.items():
             stride = _distance(back, back.facts, location, start)
+            if stride != 0:
+                self._fixed.drop(location)
             if stride is not None and abs(stride) < FAR:
                 self.strides[location] = stride
             else:
                 self._vary(location, back)
 
     def state(self, counter: Counter) -> State:
-        head = self._secrets.copy()
+        head = self._fixed.copy()
         trips = counter.value
         for location, stride in self.strides.items():
-            head.put(location, self._starts[location].plus(trips, stride))
+            if stride:
+                head.put(location, self._starts[location].plus(trips, stride))
         for location, varying in self._varying.items():
             self._heads[location] = Symbol(varying.shape)
             head.put(location, self._heads[location].value)
@@ -129,7 +134,7 @@ class _Guess:
 
     def weaken(self, back: State) -> bool:
         """Gives up what does not hold at the back edge, and says whether there was any such thing."""
-        changed = self._secrets.absorb_secrets(back)
+        changed = self._fixed.absorb_secrets(back)
         for location, varying in list(self._varying.items()):
             value = back.get(location)
             if value is None or back.is_secret(location) or not varying.shape.covers(back.facts.shape(value)):
@@ -143,22 +148,24 @@ class _Guess:
 
     def _check_strides(self, counter: Counter, back: State) -> bool:
         """A stride has to hold for any count, even if `back` came from the first trip alone."""
-        trips = counter.value
+        trips, starts = counter.value, self._starts
         with back.facts.supposing(counter, FAR) as facts:
             wrong = [
                 location
                 for location, stride in self.strides.items()
-                if _distance(back, facts, location, self._starts[location].plus(trips, stride)) != stride
+                if (stride or back.get(location) is not starts[location])
+                and _distance(back, facts, location, starts[location].plus(trips, stride)) != stride
             ]
         for location in wrong:
-            del self.strides[location]
+            if not self.strides.pop(location):
+                self._fixed.drop(location)
             self._vary(location, back)
         return bool(wrong)
 
     def _vary(self, location: Location, back: State) -> None:
         old = self._varying.pop(location, None)
         value = back.get(location)
-        if value is None or self._secrets.is_secret(location) or back.is_secret(location):
+        if value is None or self._fixed.is_secret(location) or back.is_secret(location):
             return
         shape, growths = old or (self._entry.facts.shape(self._starts[location]), 0)
         grown = shape.hull(back.facts.shape(value))
@@ -186,6 +193,8 @@ def _distance(back: State, facts: Facts, location: Location, start: Linear) -> i
         return 0
     if value is None or back.is_secret(location):
         return None
+    if value.terms == start.terms:
+        return signed(value.const - start.const)
     lo, hi = facts.bounds(unwrapped(facts, value.plus(start, -1)))
     return signed(lo) if lo == hi else None
 

@@ -9,7 +9,18 @@ from mcldsl.verify.audit.arithmetic import Arithmetic
 from mcldsl.verify.audit.report import Reason
 from mcldsl.verify.audit.state import Slot, State
 from mcldsl.verify.audit.steps import Address, Load, Machine, Reg, Store
-from mcldsl.verify.audit.values import FRAME, NOWHERE, ZERO, Facts, Linear, Region, Shape, Span, fresh
+from mcldsl.verify.audit.values import (
+    FRAME,
+    NOWHERE,
+    ZERO,
+    Facts,
+    Linear,
+    Region,
+    Shape,
+    Span,
+    fresh,
+    sole_region,
+)
 
 MAX_FRAME = 1 << 24
 MAX_ARGUMENT_BYTES = 1 << 16
@@ -133,7 +144,10 @@ class Memory:
         """Where in the frame an access starts, if it can start nowhere else; or all that it may touch."""
         const, terms = address
         const += step.address.offset
-        reach, size = state.facts.reach(terms), step.size
+        size, region = step.size, sole_region(terms)
+        if region is not None and step.count is None and -MAX_FRAME <= const <= MAX_ARGUMENT_BYTES:
+            return const if region is FRAME else [Span(region, const, const + size - 1)]
+        reach = state.facts.reach(terms)
         if step.count is not None:
             size *= max(state.facts.upper(self._arithmetic.wrap(state.facts, state.read(step.count), 64)), 1)
         elif reach.in_frame is not None and -MAX_FRAME <= reach.in_frame + const <= MAX_ARGUMENT_BYTES:

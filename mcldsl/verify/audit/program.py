@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import itemgetter
+from typing import Any
 
 import capstone
 
@@ -16,13 +18,15 @@ from mcldsl.verify.audit.values import ZERO, Linear, Region
 
 Instruction = tuple[int, int, str, str]  # the offset in the section, the size, the mnemonic, the operands
 _Effect = tuple[Step, ...] | Transfer | Reason
+_TEXT = itemgetter(2, 3)
 
 
 @dataclass(eq=False)
 class Block:
     """Straight-line code. It goes on to `target` if its transfer is taken, and to `following` if not.
 
-    Nothing follows a block with a `fault`, which is that of its last instruction.
+    Nothing follows a block with a `fault`, which is that of its last instruction. A jump into another
+    function leads to one of its `successors` like any other; a call leads to its `callee`.
     """
 
     function: FunctionSymbol
@@ -33,27 +37,23 @@ class Block:
     target: Block | None = None
     following: Block | None = None
     fault: Reason | None = None
+    successors: tuple[Block, ...] = ()
+    callee: Block | None = None
+    calls_back: bool = False
+    declassifies: str | None = None  # the name of the value that its call makes public
 
-    @property
-    def callee(self) -> Block | None:
-        return self.target if self.transfer and self.transfer.kind is Kind.CALL else None
-
-    @property
-    def calls_back(self) -> bool:
-        return self.transfer is not None and self.transfer.kind is Kind.CALLBACK
-
-    @property
-    def declassifies(self) -> str | None:
-        """The name of the value that its call makes public."""
-        if self.callee is None or not self.callee.function.name.startswith(DECLASSIFIER):
-            return None
-        return self.callee.function.name.split(".")[1]
-
-    @property
-    def successors(self) -> list[Block]:
-        """A jump into another function is an edge like any other; a call is not."""
-        targets = (self.following,) if self.callee else (self.target, self.following)
-        return [block for block in targets if block is not None]
+    def link(self, target: Block | None) -> None:
+        """Gives its jump, branch or call a target, which is None if that lies outside the known code."""
+        assert self.transfer is not None
+        self.target = target
+        if target is None:
+            self.fault, self.following, self.successors = Reason.OUTSIDE, None, ()
+        elif self.transfer.kind is not Kind.CALL:
+            self.successors = (target, *self.successors)
+        else:
+            self.callee = target
+            if target.function.name.startswith(DECLASSIFIER):
+                self.declassifies = target.function.name.split(".")[1]
 
     def finding(self, reason: Reason, step: int | None = None) -> Finding:
         """A finding at the instruction of that step, or at the last one."""
@@ -67,13 +67,28 @@ class Block:
         return Finding(self.function.name, at[0] - self.function.start, f"{at[2]} {at[3]}".strip(), reason)
 
 
+class _Effects(dict[tuple[Any, ...], _Effect]):
+    """By mnemonic, operands and any value that the linker puts among them. Each is translated once."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._translate = machine.translate
+
+    def __missing__(self, key: tuple[Any, ...]) -> _Effect:
+        effect: _Effect
+        try:
+            effect = self._translate(key[0], key[1], key[2] if len(key) > 2 else None)
+        except UnknownInstructionError:
+            effect = Reason.UNKNOWN
+        self[key] = effect
+        return effect
+
+
 class Program:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.instructions = 0
         self._decoder = capstone.Cs(*machine.capstone)
-        self._effects: dict[tuple[str, str], _Effect] = {}
-        self._linked_effects: dict[tuple[str, str, Linear], _Effect] = {}
+        self._effects = _Effects(machine)
         self._blocks: dict[FunctionSymbol, dict[int, Block]] = {}
         self._unlinked: list[tuple[Block, Place | None]] = []
         self._got: dict[Place, Region] = {}
@@ -83,10 +98,16 @@ class Program:
         first = self._function(function)[function.start]
         while self._unlinked:
             block, place = self._unlinked.pop()
-            block.target = self._block_at(block, place)
-            if block.target is None:
-                block.fault, block.following = Reason.OUTSIDE, None
+            block.link(self._block_at(block, place))
         return first
+
+    def release(self) -> None:
+        """Unties the blocks from each other, so that they are freed without a search for dead cycles."""
+        for function, blocks in self._blocks.items():
+            function.section.relocations.clear()
+            for block in blocks.values():
+                block.target = block.following = block.callee = None
+                block.successors = ()
 
     def _block_at(self, source: Block, place: Place | None) -> Block | None:
         if place is None:
@@ -108,10 +129,7 @@ class Program:
             self._decoder.disasm_lite(section.data[start : start + size], start)
         )
         self.instructions += len(instructions)
-        cache = self._effects
-        effects = [
-            cache.get(i[2:]) or cache.setdefault(i[2:], self._translate(i, None)) for i in instructions
-        ]
+        effects = list(map(self._effects.__getitem__, map(_TEXT, instructions)))
         linked = self._relocate(function, instructions, effects)
         end = sum(instructions[-1][:2]) if instructions else start
         if end < start + size or not instructions:
@@ -124,23 +142,14 @@ class Program:
             if effect.kind in (Kind.INDIRECT, Kind.CALLBACK) and index and index - 1 not in linked:
                 fused = self.machine.fuse(instructions[index - 1][2:], instructions[index][2:])
                 if fused is not None:
-                    effects[index - 1] = self._translate(instructions[index - 1], section.region.value)
+                    effects[index - 1] = self._effects[
+                        (*_TEXT(instructions[index - 1]), section.region.value)
+                    ]
                     effects[index] = effect = fused
             if effect.kind in (Kind.JUMP, Kind.BRANCH, Kind.CALL):
                 origin = instructions[index][0] if self.machine.relative_targets else 0
                 targets[index] = linked.get(index, Place(section, origin + effect.target))
         return instructions, effects, targets
-
-    def _translate(self, instruction: Instruction, linked: Linear | None) -> _Effect:
-        try:
-            return self.machine.translate(instruction[2], instruction[3], linked)
-        except UnknownInstructionError:
-            return Reason.UNKNOWN
-
-    def _patched(self, instruction: Instruction, linked: Linear) -> _Effect:
-        key = *instruction[2:], linked
-        effect = self._linked_effects.get(key)
-        return effect or self._linked_effects.setdefault(key, self._translate(instruction, linked))
 
     def _relocate(
         self, function: FunctionSymbol, instructions: list[Instruction], effects: list[_Effect]
@@ -163,7 +172,9 @@ class Program:
                     places[patched] = None if through_got else place
                     value = self._linked_value(place, link, through_got)
                     effects[patched] = (
-                        Reason.OUTSIDE if value is None else self._patched(instructions[patched], value)
+                        Reason.OUTSIDE
+                        if value is None
+                        else self._effects[(*_TEXT(instructions[patched]), value)]
                     )
         return places
 
@@ -186,7 +197,7 @@ class Program:
         targets: dict[int, Place | None],
     ) -> dict[int, Block]:
         cuts = {0, len(instructions)}
-        cuts.update(index + 1 for index, effect in enumerate(effects) if not isinstance(effect, tuple))
+        cuts.update([index for index, effect in enumerate(effects, 1) if not isinstance(effect, tuple)])
         for place in targets.values():
             if place is not None and place.section is function.section:
                 cuts.add(bisect_left(instructions, (place.offset,)))
@@ -209,13 +220,14 @@ def _place(relocation: Relocation, link: Link, instruction: Instruction) -> Plac
 
 
 def _finish(block: Block, following: Block | None) -> None:
-    block.steps = [step for effect in block.effects if isinstance(effect, tuple) for step in effect]
     last = block.effects[-1]
+    straight: list[Any] = block.effects if isinstance(last, tuple) else block.effects[:-1]
+    block.steps = list(chain.from_iterable(straight))
     if isinstance(last, Reason):
         block.fault = last
         return
     if isinstance(last, Transfer):
-        block.transfer = last
+        block.transfer, block.calls_back = last, last.kind is Kind.CALLBACK
         block.steps += last.steps
         if last.kind is Kind.INDIRECT:
             block.fault = Reason.INDIRECT
@@ -224,3 +236,5 @@ def _finish(block: Block, following: Block | None) -> None:
     block.following = following
     if following is None:
         block.fault = Reason.OUTSIDE
+    else:
+        block.successors = (following,)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from mcldsl.verify.audit.steps import Reg
@@ -13,6 +14,8 @@ class Slot(NamedTuple):
     offset: int
     size: int
 
+
+_slot = lru_cache(maxsize=1 << 12)(Slot)
 
 Location = int | Slot  # the cells of a whole register, or bytes of the frame
 
@@ -63,7 +66,8 @@ class State:
         self.slots: dict[int, tuple[int, Linear]] = {}
 
     def copy(self) -> State:
-        twin = State(self.secret, self.top)
+        twin = object.__new__(State)
+        twin.secret, twin.top = self.secret, self.top
         twin.known, twin.values, twin.slots = self.known, self.values.copy(), self.slots.copy()
         twin.compared, twin.facts = self.compared, self.facts
         twin.secret_bytes, twin.written_bytes = self.secret_bytes, self.written_bytes
@@ -108,13 +112,14 @@ class State:
             if self.known & whole == whole:
                 yield whole, value
         for offset, (size, value) in self.slots.items():
-            yield Slot(offset, size), value
+            yield _slot(offset, size), value
 
     def get(self, location: Location) -> Linear | None:
         if isinstance(location, int):
             return self.values.get(location) if self.known & location == location else None
-        size, value = self.slots.get(location.offset, (0, None))
-        return value if size == location.size else None
+        offset, wanted = location
+        size, value = self.slots.get(offset, (0, None))
+        return value if size == wanted else None
 
     def put(self, location: Location, value: Linear) -> None:
         if isinstance(location, int):
@@ -149,10 +154,12 @@ class State:
             if value.terms and value.terms[-1][0].age >= symbol.age:
                 self.slots[offset] = size, value.substituted(change)
 
-    def without_values(self) -> State:
-        bare = State(self.secret, self.top)
-        bare.secret_bytes, bare.written_bytes, bare.facts = self.secret_bytes, self.written_bytes, self.facts
-        return bare
+    def with_whole_values(self) -> State:
+        """A copy that knows only what `items` gives: neither the flags nor parts of registers."""
+        twin, known = self.copy(), self.known
+        twin.values = {whole: value for whole, value in self.values.items() if known & whole == whole}
+        twin.known, twin.compared = sum(twin.values), None
+        return twin
 
     def absorb_secrets(self, other: State) -> bool:
         """Makes secret what is secret in `other`, and says whether that changed anything."""
@@ -164,14 +171,15 @@ class State:
 
     def join(self, other: State, flags: int) -> State:
         """What holds where two paths meet."""
-        joined = self.without_values()
+        joined = self.with_whole_values()
         joined.absorb_secrets(other)
         joined.facts = self.facts.common(other.facts)
         for location, ours in self.items():
             theirs = other.get(location)
             if ours == theirs:
-                joined.put(location, ours)
-            elif theirs is not None and not joined.is_secret(location):
+                continue
+            joined.drop(location)
+            if theirs is not None and not joined.is_secret(location):
                 joined.put(location, fresh(self.facts.shape(ours).hull(other.facts.shape(theirs))))
         if self.compared == other.compared:
             joined.compared = self.compared

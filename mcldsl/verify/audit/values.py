@@ -7,8 +7,9 @@ A form is an exact integer, and the register that holds it is congruent to it mo
 from __future__ import annotations
 
 import itertools
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from math import gcd
 from typing import NamedTuple
 
@@ -82,7 +83,7 @@ class Symbol:
 
     @property
     def value(self) -> Linear:
-        return Linear(0, ((self, 1),))
+        return linear((0, ((self, 1),)))
 
 
 class Region(Symbol):
@@ -152,26 +153,13 @@ class Linear(NamedTuple):
     def plus(self, other: Linear, times: int = 1) -> Linear:
         if not times:
             return self
-        const = self.const + times * other.const
-        if not other.terms:
-            return Linear(const, self.terms)
-        if times == 1 and (not self.terms or self.terms[-1][0].age < other.terms[0][0].age):
-            return Linear(const, self.terms + other.terms)
-        sums = dict(self.terms)
-        for symbol, coefficient in other.terms:
-            sums[symbol] = sums.get(symbol, 0) + times * coefficient
-        terms = [term for term in sums.items() if term[1]]
-        if len(terms) > 1:
-            terms.sort(key=lambda term: term[0].age)
-        return Linear(const, tuple(terms))
+        return linear((self.const + times * other.const, _merged(self.terms, other.terms, times)))
 
     def shifted(self, offset: int) -> Linear:
-        return Linear(self.const + offset, self.terms)
+        return linear((self.const + offset, self.terms))
 
     def times(self, factor: int) -> Linear:
-        if not factor:
-            return ZERO
-        return Linear(self.const * factor, tuple([(symbol, c * factor) for symbol, c in self.terms]))
+        return linear((self.const * factor, _scaled(self.terms, factor))) if factor else ZERO
 
     def substituted(self, values: Mapping[Symbol, Linear]) -> Linear:
         result = Linear(self.const, tuple([term for term in self.terms if term[0] not in values]))
@@ -182,7 +170,8 @@ class Linear(NamedTuple):
 
     def reduced(self) -> Linear:
         """The form with coprime coefficients that is >= 0 exactly when this one is."""
-        return self.divided(gcd(*[coefficient for _, coefficient in self.terms]) or 1)
+        common = _common_factor(self.terms)
+        return self.divided(common) if common > 1 else self
 
     def divided(self, divisor: int) -> Linear:
         """Rounded down, by a divisor of every coefficient."""
@@ -190,7 +179,10 @@ class Linear(NamedTuple):
 
     @property
     def is_pointer(self) -> bool:
-        return any(symbol.spans for symbol, _ in self.terms)
+        for symbol, _ in self.terms:  # noqa: SIM110 (`any` takes three times as long)
+            if symbol.spans:
+                return True
+        return False
 
     def static_bounds(self) -> tuple[int, int]:
         """Bounds that hold on every path."""
@@ -199,6 +191,42 @@ class Linear(NamedTuple):
             lo += coefficient * (symbol.lo if coefficient > 0 else symbol.hi)
             hi += coefficient * (symbol.hi if coefficient > 0 else symbol.lo)
         return lo, hi
+
+
+# Linear(const, terms) from one pair, without the Python call that a named tuple's constructor makes.
+linear: Callable[[tuple[int, Terms]], Linear] = partial(tuple.__new__, Linear)
+
+
+def _scaled(terms: Terms, factor: int) -> Terms:
+    if factor == 1:
+        return terms
+    scaled: Terms = ()
+    for symbol, coefficient in terms:
+        scaled += ((symbol, coefficient * factor),)
+    return scaled
+
+
+def _merged(these: Terms, those: Terms, times: int) -> Terms:
+    """these + those * times, for a factor that is not 0."""
+    done: Terms = ()
+    for symbol, coefficient in those:
+        total = coefficient * times
+        while these and these[0][0].age <= symbol.age:
+            if these[0][0] is symbol:
+                total += these[0][1]
+            else:
+                done += these[:1]
+            these = these[1:]
+        if total:
+            done += ((symbol, total),)
+    return done + these
+
+
+def _common_factor(terms: Terms) -> int:
+    common = 0
+    for _, coefficient in terms:
+        common = gcd(common, coefficient)
+    return common
 
 
 ZERO = Linear(0)
@@ -289,57 +317,71 @@ class Facts:
         return form.const + self._upper(form.terms, _ELIMINATIONS)
 
     def lower(self, form: Linear) -> int:
-        return form.const - self._upper(tuple([(symbol, -c) for symbol, c in form.terms]), _ELIMINATIONS)
+        return form.const - self._upper(_scaled(form.terms, -1), _ELIMINATIONS)
 
     def bounds(self, form: Linear) -> tuple[int, int]:
-        if not form.terms:
-            return form.const, form.const
-        return self.lower(form), self.upper(form)
+        for symbol, _ in form.terms:
+            if symbol.laws or symbol in self._by_symbol:
+                return self.lower(form), self.upper(form)
+        return form.static_bounds()
 
     def _upper(self, terms: Terms, fuel: int) -> int:
         """An upper bound, by Fourier-Motzkin elimination from the newest symbol to the oldest."""
-        if not terms:
-            return 0
-        best = self._uppers.get((terms, fuel))
-        if best is not None:
-            return best
+        plain = 0
+        while terms:
+            symbol, coefficient = terms[-1]
+            if fuel and (symbol.laws or symbol in self._by_symbol):
+                best = self._uppers.get((terms, fuel))
+                return plain + (self._eliminating(terms, fuel) if best is None else best)
+            plain += coefficient * (symbol.hi if coefficient > 0 else symbol.lo)
+            terms = terms[:-1]
+        return plain
+
+    def _eliminating(self, terms: Terms, fuel: int) -> int:
+        """The best of the bounds that the facts about the newest symbol give."""
         symbol, coefficient = terms[-1]
         best = coefficient * (symbol.hi if coefficient > 0 else symbol.lo) + self._upper(terms[:-1], fuel)
-        facts = symbol.laws + self._by_symbol.get(symbol, ()) if fuel else ()
-        for fact in facts:
-            weight = fact.terms[-1][1]
+        for const, others in symbol.laws + self._by_symbol.get(symbol, ()):
+            weight = others[-1][1]
             if weight * coefficient < 0:
-                const, larger = Linear(0, terms).times(abs(weight)).plus(fact, abs(coefficient))
-                best = min(best, (const + self._upper(larger, fuel - 1)) // abs(weight))
-        if facts:
-            best -= best % gcd(*[c for _, c in terms])  # only these can be reached
+                weight, times = abs(weight), abs(coefficient)
+                larger = _merged(_scaled(terms[:-1], weight), others[:-1], times)
+                best = min(best, (const * times + self._upper(larger, fuel - 1)) // weight)
+        best -= best % _common_factor(terms)  # only these can be reached
         self._uppers[terms, fuel] = best
         return best
 
     def spans(self, address: Linear) -> list[Span]:
         """Where an address may point. It stays in a region that it was derived from."""
-        return self.reach(address.terms).spans(address.const, 1)
+        const, terms = address
+        region = sole_region(terms)
+        if region is not None and -FAR <= const <= FAR:
+            return [Span(region, const, const)]
+        return self.reach(terms).spans(const, 1)
 
     def reach(self, terms: Terms) -> Reach:
         reach = self._reaches.get(terms)
         if reach is not None:
             return reach
-        pointers, offsets = [], []
+        pointers, offsets, lasts = [], [], True
         for term in terms:
             symbol = term[0]
             if symbol.spans:
                 pointers.append(term)
-            elif not (isinstance(symbol, Padding) and symbol.realigns_stack):
+            elif not isinstance(symbol, Padding):
                 offsets.append(term)
+            elif not symbol.realigns_stack:
+                offsets.append(term)
+                lasts = False  # it may yet realign the stack
         if len(pointers) == 1 and pointers[0][1] == 1:
-            starts, (lo, hi) = pointers[0][0].spans, self.bounds(Linear(0, tuple(offsets)))
+            starts, (lo, hi) = pointers[0][0].spans, self.bounds(linear((0, tuple(offsets))))
             (region, start, end), *others = starts
             is_fixed = region is FRAME and not others and lo == hi and -FAR < start == end < FAR
             reach = Reach(starts, lo, hi, start + lo if is_fixed else None)
         else:
             regions = {span.region for symbol, _ in pointers for span in symbol.spans} or {NOWHERE}
             reach = Reach(frozenset([Span(region, -FAR, FAR) for region in regions]), 0, 0)
-        if not any(isinstance(symbol, Padding) for symbol, _ in offsets):  # it may yet realign the stack
+        if lasts:
             self._reaches[terms] = reach
         return reach
 
@@ -348,6 +390,15 @@ class Facts:
             return Shape(spans=frozenset(self.spans(value)))
         lo, hi = self.bounds(value)
         return Shape(lo, hi) if 0 <= hi - lo < WORD else ANYTHING
+
+
+def sole_region(terms: Terms) -> Region | None:
+    """The region whose address these terms are, if they are no more than that."""
+    if len(terms) == 1:
+        ((symbol, coefficient),) = terms
+        if coefficient == 1 and isinstance(symbol, Region):
+            return symbol
+    return None
 
 
 def _near(offset: int, before: int) -> int:

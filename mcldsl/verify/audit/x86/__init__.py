@@ -1,6 +1,7 @@
 """x86-64 under the System V ABI."""
 
 import re
+from itertools import repeat
 
 import capstone
 
@@ -14,6 +15,7 @@ from mcldsl.verify.audit.steps import (
     Transfer,
     UnknownInstructionError,
     cells_of,
+    table,
 )
 from mcldsl.verify.audit.values import Linear
 from mcldsl.verify.audit.x86 import scalar, vector
@@ -34,15 +36,16 @@ from mcldsl.verify.audit.x86.operands import (
     VECTORS,
     parse,
 )
-from mcldsl.verify.audit.x86.tables import CONDITIONS
+from mcldsl.verify.audit.x86.tables import CONDITIONS, VECTOR
 
 _DECORATION = re.compile(r" \{k(\d)\}( ?\{z\})?|,? \{(?:r[nduz]-)?sae\}")
+_HINTS = frozenset(table(("nop prefetcht{0,1,2}", None)))
 
 
 def translate(mnemonic: str, text: str, linked: Linear | None) -> tuple[Step, ...] | Transfer:
     if mnemonic[0] == "j" or mnemonic in ("call", "ret", "ud2", "int3"):
         return _transfer(mnemonic, text)
-    if mnemonic == "nop" or mnemonic.startswith("prefetcht"):
+    if mnemonic in _HINTS:
         return () if mnemonic == "nop" else _prefetch(text, linked)
     if linked is not None and "[rip" not in text:
         raise UnknownInstructionError
@@ -52,8 +55,8 @@ def translate(mnemonic: str, text: str, linked: Linear | None) -> tuple[Step, ..
             if number:
                 mask, zeroing = cells_of(*MASKS[int(number)]), bool(zeroes)
         text = _DECORATION.sub("", text)
-    operands = [parse(part, linked) for part in text.split(", ")] if text else []
-    steps = scalar.translate(mnemonic, operands)
+    operands = list(map(parse, text.split(", "), repeat(linked))) if text else []
+    steps = None if mnemonic in VECTOR else scalar.translate(mnemonic, operands)
     return vector.translate(mnemonic, operands, mask, zeroing) if steps is None else steps
 
 

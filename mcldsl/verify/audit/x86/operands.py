@@ -19,7 +19,7 @@ VECTORS = tuple(tuple(cell(78 + 8 * number + lane) for lane in range(8)) for num
 ALL_CELLS = (VECTORS[-1][-1].cells << 1) - 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Operand:
     """`kind` is r (general), h (ah to dh), v (vector), k (mask), m (memory) or i (immediate).
 

@@ -10,6 +10,7 @@ from mcldsl.verify.audit.x86.tables import ELEMENT_BYTES, VECTOR, Vector
 Steps = tuple[Step, ...]
 
 _LOW_WORD = {"movq": 8, "movd": 4, "movsd": 8, "movss": 4}  # the bytes that each moves to or from memory
+_COPIES = frozenset(prefix + name for prefix in ("", "v") for name in (*_LOW_WORD, "pextrq"))
 _MASK_BYTES = {"b": 1, "w": 2, "d": 4, "q": 8}
 _UPPER_HALVES = cells_of(*(lane for lanes in VECTORS[:16] for lane in lanes[2:]))
 
@@ -19,9 +20,14 @@ def translate(mnemonic: str, operands: Sequence[Operand], mask: int, zeroing: bo
     if mnemonic == "vzeroupper":
         return (Flow(0, _UPPER_HALVES),)
     rule = VECTOR.get(mnemonic)
-    if rule is None or all(operand.kind == "m" for operand in operands):  # movsd is a string move too
+    if rule is None or not operands:
         raise UnknownInstructionError
-    memory = next((operand for operand in operands if operand.kind == "m"), None)
+    memory = None
+    for operand in operands:
+        if operand.kind == "m":
+            if memory is not None or len(operands) == 1:  # movsd is a string move too
+                raise UnknownInstructionError
+            memory = operand
     if memory is not None and (not memory.size or memory.vector_index != (rule is Vector.GATHERS)):
         raise UnknownInstructionError
     dest = operands[0]
@@ -29,7 +35,8 @@ def translate(mnemonic: str, operands: Sequence[Operand], mask: int, zeroing: bo
         return _move_mask(dest, operands[1], _MASK_BYTES[mnemonic[-1]])
     # Writing a vector clears the rest of its register, except in SSE.
     cleared = dest.lanes[0].cells * 0xFF & ~dest.cells if dest.kind == "v" and mnemonic[0] == "v" else 0
-    copy = None if mask else _copy(mnemonic, rule, operands, cleared)
+    is_copy = not mask and (rule is Vector.MOVE or mnemonic in _COPIES)
+    copy = _copy(mnemonic, rule, operands, cleared) if is_copy else None
     if copy is not None:
         return copy
     flow = _flow(mnemonic, rule, operands, cleared)
