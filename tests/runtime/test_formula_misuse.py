@@ -29,6 +29,7 @@ IN_A_KERNEL = [
     (lambda x: (x == 1) and (x == 2), TypeError, "& | ~"),
     (lambda x: x == 1 & x == 2, TypeError, "bind tighter"),
     (lambda x: (x == 1) & x, TypeError, "bind tighter"),
+    (lambda x: (x == 1) & ~1, TypeError, "negate a bool"),
     (lambda x: x < 3, TypeError, "no order"),
     (lambda x: x * 0.5, TypeError, "not float"),
     (lambda x: 0.5 + x, TypeError, "not float"),

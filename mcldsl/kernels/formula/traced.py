@@ -299,6 +299,8 @@ class Condition(Traced):
     def _with(self, op: str, other: object) -> Condition:
         if isinstance(other, TracedElement | Index):
             raise wrong_type(_NEEDS_BRACKETS)
+        if isinstance(other, int) and other not in (0, 1):
+            raise wrong_type("an integer is no condition: Python's ~True is -2, so negate a bool with `not`")
         return current().emit(Condition, op, self, current().condition(other))
 
 
