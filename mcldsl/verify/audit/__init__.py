@@ -3,12 +3,7 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 
-from mcldsl.verify.audit.analysis import Analysis
-from mcldsl.verify.audit.elf import Image
-from mcldsl.verify.audit.graph import reachable
-from mcldsl.verify.audit.program import Block, Program
 from mcldsl.verify.audit.report import (
     Argument,
     Entry,
@@ -19,14 +14,11 @@ from mcldsl.verify.audit.report import (
     Report,
     UnsupportedObjectError,
 )
-from mcldsl.verify.audit.steps import Machine
 
 __all__ = [
     "Argument", "Entry", "EntryReport", "Finding", "Param", "Reason", "Report", "UnsupportedObjectError",
     "audit",
 ]  # fmt: skip
-
-_MODULES = {"x86_64": "x86", "aarch64": "aarch64", "riscv64": "riscv"}  # only the one needed is imported
 
 
 def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
@@ -36,7 +28,10 @@ def audit(objects: Sequence[bytes], entries: Sequence[Entry]) -> Report:
     an entry that the objects do not export.
     """
     with _collector_paused():
-        return _audit(Image(objects), entries)
+        # Importing it makes enough objects to start a search through all of the caller's graphs.
+        from mcldsl.verify.audit.entries import audit_entries
+
+        return audit_entries(objects, entries)
 
 
 @contextmanager
@@ -49,29 +44,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _audit(image: Image, entries: Sequence[Entry]) -> Report:
-    machine: Machine = import_module(f"{__name__}.{_MODULES[image.architecture]}").MACHINE
-    program, hasty, careful = Program(machine), Analysis(machine, hasty=True), Analysis(machine)
-    reports = []
-    for entry in entries:
-        first = program.entry(image.function(entry.symbol))
-        blocks = reachable(first)
-        findings = {block.finding(fault) for block in blocks if (fault := _fault(block, entry))}
-        if not entry.vartime and hasty.findings(first, entry.params):
-            findings |= careful.findings(first, entry.params)
-        functions = tuple(dict.fromkeys(block.function.name for block in blocks))
-        ordered = sorted(findings, key=lambda found: (found.function, found.offset, found.reason.name))
-        reports.append(EntryReport(entry, functions, tuple(ordered)))
-    program.release()
-    return Report(machine.name, tuple(reports), program.instructions)
-
-
-def _fault(block: Block, entry: Entry) -> Reason | None:
-    """What is wrong with reaching a block at all."""
-    if block.calls_back and all(param.callback is None for param in entry.params):
-        return Reason.INDIRECT
-    if block.declassifies is not None and block.declassifies not in entry.declassified:
-        return Reason.DECLASSIFIED
-    return block.fault
