@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from .graph import Type
 from .site import error
-from .values import Value, emit, integer, scalar, trunc, whole, width, zext
+from .values import Value, emit, integer, listed, scalar, trunc, whole, width, zext
 
 
 def extract(x: Value, offset: int, bits: int) -> Value:
     """Bits [offset, offset + bits) of `x`, with zeros beyond its top."""
-    return trunc(zext(x, max(integer(x).bit, whole(offset, "an offset", 0) + bits)) >> offset, bits)
+    end = whole(offset, "an offset", 0) + width(bits)
+    return trunc(zext(x, max(integer(x).bit, end)) >> offset, bits)
 
 
 def split(x: Value, bits: int) -> list[Value]:
@@ -19,7 +20,7 @@ def split(x: Value, bits: int) -> list[Value]:
 
 def concat(parts: Iterable[Value]) -> Value:
     """The integer made of `parts`, the lowest first."""
-    parts = list(parts)
+    parts = listed(parts, "the parts of a concat")
     if not parts:
         raise error("concat needs at least one part")
     bits = width(sum(scalar(part).bit for part in parts))

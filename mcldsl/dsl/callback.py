@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from . import names
 from .graph import Declared, Node, Routine, Type, walk
 from .site import error
-from .values import Value, argument
+from .values import Value, argument, text
 
 _MOST_ARGUMENTS = 6  # every target passes this many in registers
 
@@ -44,7 +44,7 @@ def Callback(ctype: str, *args: Value, name: str | None = None, doc: str = "") -
         if arg.type.pointer and arg.attr.public and not arg.attr.const:
             raise error(f"what a callback writes is secret, so {arg.name} can be public only if it is const")
     signature = CallbackType(ctype, None, args, private=False)
-    signature.param_names, signature.doc = tuple(arg.name for arg in args), doc
+    signature.param_names, signature.doc = tuple(arg.name for arg in args), text(doc)
     return argument(Type(8, pointer=True), name, _DeclaredCallback(False, ctype, None, False, signature))
 
 

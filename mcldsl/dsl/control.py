@@ -8,7 +8,7 @@ from . import flow, ranges, scope
 from .claims import assume, ensure
 from .graph import VOID, Loop, Node, Type
 from .interval import Range
-from .site import error
+from .site import check_call, error
 from .values import Imm, Operand, Value, emit, integer, like, scalar, whole, zext
 
 Bound = Operand | tuple[int, int] | None
@@ -38,6 +38,7 @@ def loop(count: Operand, step: Callable[..., Any], state: Any = None, *, below: 
     single = isinstance(state, Value)
     if not (state is None or single or isinstance(state, Iterable)):
         raise error(f"a loop's state is a traced value or a sequence of them, not {state!r}: use Imm")
+    check_call(step, 1 if state is None else 2, "the loop's step")
     given = [] if state is None else [state] if single else list(state)
     bounds = below if isinstance(below, list) else [below] * len(given)
     if len(bounds) != len(given):

@@ -16,7 +16,7 @@ from .exactness import EXACT, MANTISSA_BITS
 from .graph import Declared, Type
 from .memory import IntPtr, getelementptr, load_as, pointer, storeN
 from .site import error
-from .values import Operand, Value, argument, ashr, emit, integer, like, whole, width
+from .values import Operand, Value, argument, ashr, emit, integer, like, listed, vector_type, whole, width
 from .values import constant as integer_constant
 
 __all__ = [
@@ -28,7 +28,7 @@ _POINTER = Type(64, pointer=True, double=True)
 
 
 def _type(lanes: int) -> Type:
-    return Type(64, whole(lanes, "the number of lanes", least=2), double=True)
+    return vector_type(lanes, 64)._replace(double=True)
 
 
 def _double(x: object) -> Value:
@@ -82,7 +82,7 @@ def from_integer(x: Value) -> Value:
 
 def to_integer(x: Value, bits: int = 64) -> Value:
     """Doubles as integer lanes, which the ranges must show to hold them, signed or not."""
-    if width(bits) > 64:
+    if (bits := width(bits)) > 64:
         raise error(f"a double converts to at most 64 bits, not {bits}")
     x = _exact(_double(x))
     signed = x.range.signed(64).lo < 0
@@ -97,7 +97,7 @@ def _exact(x: Value) -> Value:
 
 def shuffle(x: Value, y: Operand, picks: Sequence[int]) -> Value:
     """The lanes `picks` of `x` followed by `y`."""
-    chosen = tuple(whole(i, "a lane", least=0) for i in picks)
+    chosen = tuple(whole(i, "a lane", least=0) for i in listed(picks, "the picks of a shuffle"))
     if max(chosen, default=0) >= 2 * _double(x).lanes:
         raise error(f"two of {x.type} have no lane {max(chosen)}")
     return emit("shuffle", _type(len(chosen)), (x, like(x, y)), chosen)
@@ -110,6 +110,7 @@ def fma(x: Value, y: Operand, total: Operand) -> Value:
 
 def split(x: Value, bits: int) -> tuple[Value, Value]:
     """low and high, with x = low + high 2^bits and 0 <= low < 2^bits. A signed x needs a spare bit."""
+    bits = whole(bits, "a width", least=0)
     high = ashr(_double(x), bits)
     return assume(x - high * (1 << bits), 1 << bits), high
 
@@ -120,7 +121,8 @@ def remainder(x: Value, q: int, most: int | None = None) -> Value:
     Each of Barrett's steps takes three instructions, and a looser `most` may need fewer steps.
     x must be within 2^51.
     """
-    least = whole(q, "a modulus", least=2) // 2
+    q = whole(q, "a modulus", least=2)
+    least = q // 2
     most = least if most is None else whole(most, "the most that a remainder may be", least=least)
     while (size := magnitude(_double(x))) > most:
         steps = [_Step(size, q, dropped) for dropped in range(size.bit_length())]

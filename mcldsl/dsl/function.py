@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Final
@@ -12,8 +12,8 @@ from .callback import CallbackType, check_only_called, signature_of
 from .graph import VOID, Alternative, Node, Routine, walk
 from .library import open_library
 from .memory import is_constant
-from .site import error, user_frame
-from .values import Imm, Operand, Value, constant, emit
+from .site import blaming, check_call, error, user_frame
+from .values import Imm, Operand, Value, constant, emit, listed, text
 
 Void: Final = Value("arg", VOID)
 
@@ -37,7 +37,7 @@ class _Signature(Routine):
             raise error(f"each argument of {name} needs an Int or IntPtr of its own")
         super().__init__(name, None if result is Void else result, args, private)
         self.param_names = _names_of(args)
-        self.doc, self.contract = doc, contract
+        self.doc, self.contract = text(doc), contract
 
     def _publish(self) -> None:
         library = open_library()
@@ -130,9 +130,9 @@ class Dispatch(_Signature):
         contract: Any = None,
     ) -> None:
         super().__init__(name, result, args, private, doc, contract)
-        if not alternatives:
+        self.alternatives = tuple(_checked(each, len(args)) for each in listed(alternatives, "alternatives"))
+        if not self.alternatives:
             raise error(f"{name} has no alternative")
-        self.alternatives = tuple(map(_checked, alternatives))
         self._signature = (result, *args)
         self._traced: dict[Alternative, Function] = {}
         self._publish()
@@ -145,8 +145,9 @@ class Dispatch(_Signature):
     def traced(self, alternative: Alternative) -> Function:
         if alternative not in self._traced:
             with Function(self.name, *self._signature, private=True, inline=False) as function:
-                function.alternative_of = self
-                value = alternative.body(*self.params)
+                function.alternative_of, function.callees = self, self.callees
+                with blaming():
+                    value = alternative.body(*self.params)
                 if not scope.current().ended:
                     ret(Void if value is None else value)
             function.param_names = self.param_names
@@ -154,14 +155,17 @@ class Dispatch(_Signature):
         return self._traced[alternative]
 
 
-def _checked(alternative: object) -> Alternative:
+def _checked(alternative: object, arguments: int) -> Alternative:
     """The same alternative, with any collection of features as a frozenset."""
     if not isinstance(alternative, Alternative):
         raise error(f"expected an Alternative, not {alternative!r}")
     names.check(alternative.label, "an alternative's label", private=True)
     given: tuple[object, ...] = (alternative.needs, alternative.avoids)
-    if any(isinstance(features, str) for features in given):
-        raise error(f"{alternative.label} must give its features as a set of names, not as one string")
+    if any(isinstance(features, str) or not isinstance(features, Collection) for features in given):
+        raise error(
+            f"{alternative.label} must give its features as a set of names, not as one string or None"
+        )
+    check_call(alternative.body, arguments, f"the body of {alternative.label}")
     return replace(alternative, needs=frozenset(alternative.needs), avoids=frozenset(alternative.avoids))
 
 
@@ -178,7 +182,7 @@ def ret(x: Operand = Void) -> None:
     routine = body.routine
     if body.outer is not None:
         raise error("cannot ret from inside a counted loop")
-    if routine.result is None and x is not Void:
+    if routine.result is None and not (isinstance(x, Value) and x.type == VOID):
         raise error(f"{routine.name} returns Void")
     returned = (
         () if routine.result is None else (_passed(x, routine.result, f"the result of {routine.name}"),)
@@ -196,14 +200,26 @@ def call(f: Routine | Value, *args: Operand) -> Value:
         raise error(f"expected a Function, not {f!r}")
     if isinstance(f, Function) and not f.finished:
         raise error(f"{f.name} is not yet defined: a function cannot call itself")
-    if isinstance(f, Dispatch) and getattr(scope.current().routine, "alternative_of", None) is f:
-        raise error(f"a body of {f.name} calls {f.name}: a function cannot call itself")
+    caller = scope.current().routine
+    if (owner := getattr(caller, "alternative_of", None)) and _leads_to(f, owner):
+        through = "" if f is owner else f", which leads back to {owner.name}"
+        raise error(f"a body of {owner.name} calls {f.name}{through}: a function cannot call itself")
+    caller.callees.add(f)
     if any(map(signature_of, f.params)):
         raise error(f"{f.name} takes a callback, so only C can call it")
     passed = _arguments(f, args)
     if isinstance(f, Function) and f.inline:
         return _inlined(f, passed)
     return emit("call", f.result_type, passed, f)
+
+
+def _leads_to(start: Routine, goal: Routine) -> bool:
+    seen, waiting = {start}, [start]
+    while waiting:
+        unseen = waiting.pop().callees - seen
+        seen |= unseen
+        waiting += unseen
+    return goal in seen
 
 
 def _arguments(f: Routine, args: Sequence[Operand]) -> list[Value]:

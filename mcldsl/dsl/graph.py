@@ -147,6 +147,7 @@ class Routine:
         self.private = private
         self.body: list[Node] = []
         self.alternatives: tuple[Alternative, ...] = ()
+        self.callees: set[Routine] = set()  # of all its bodies that have been traced
         self.doc = ""
         self.contract: Any = None
         # The layout of the field that `contract` speaks of, if it is a field's operation.

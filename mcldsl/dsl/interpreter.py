@@ -7,19 +7,21 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import CheckError
-from .callback import CallbackType
+from .callback import CallbackType, signature_of
 from .graph import Node, Routine
 from .memory import index_of
 from .ranges import MADD_BITS
+from .site import error
+from .values import listed, residue, whole
 
 
 class Buffer:
     """Memory for a pointer argument: `bits` bits, holding the integer `value`, or uninitialised."""
 
     def __init__(self, bits: int, value: int | None = None) -> None:
-        self.bits = bits
-        self.value = value or 0
-        self._written = 0 if value is None else (1 << bits) - 1
+        self.bits = whole(bits, "the size of a buffer", least=0)
+        self.value = 0 if value is None else residue(value, self.bits)
+        self._written = 0 if value is None else (1 << self.bits) - 1
 
     def read(self, offset: int, bits: int) -> int:
         mask = self._mask(offset, bits)
@@ -57,18 +59,33 @@ def interpret(
     `visit` is shown each body as it begins, and each label that control passes.
     Raises CheckError if an assumption is false, or if memory is misused.
     """
-    values: list[Any] = []
-    for param, arg in zip(routine.params, args, strict=True):
-        if isinstance(arg, Buffer):
-            values.append(_Pointer(arg, 0))
-        elif callable(arg):
-            values.append(arg)
-        else:
-            values.append(tuple(v % (1 << param.bit) for v in (arg if isinstance(arg, Sequence) else [arg])))
-    result = _call(routine, values, frozenset(features), visit)
+    if not isinstance(routine, Routine) or not (routine.body or routine.alternatives):
+        raise error(f"expected a Function that has a body, not {routine!r:.80}")
+    if len(args) != len(routine.params):
+        raise error(f"{routine.name} takes {len(routine.params)} arguments, not {len(args)}")
+    values = [
+        _given(arg, param, f"argument {name} of {routine.name}")
+        for arg, param, name in zip(args, routine.params, routine.param_names, strict=True)
+    ]
+    result = _call(routine, values, frozenset(listed(features, "features")), visit)
     if isinstance(result, _Pointer):
         return result.buffer
     return result[0] if result is not None and len(result) == 1 else result
+
+
+def _given(arg: object, param: Node, what: str) -> Any:
+    if signature_of(param):
+        if not callable(arg):
+            raise error(f"{what} must be a Python function, not {arg!r:.80}")
+        return arg
+    if param.type.pointer:
+        if not isinstance(arg, Buffer):
+            raise error(f"{what} must be a Buffer, not {arg!r:.80}")
+        return _Pointer(arg, 0)
+    lanes = listed(arg, what) if param.lanes > 1 else [arg]
+    if len(lanes) != param.lanes:
+        raise error(f"{what} has {param.lanes} lanes, not {len(lanes)}")
+    return tuple(whole(lane, what) % (1 << param.bit) for lane in lanes)
 
 
 def _call(routine: Routine, args: Sequence[Any], features: frozenset[str], visit: Visit) -> Any:

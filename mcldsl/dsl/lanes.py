@@ -6,11 +6,20 @@ from .graph import Declared, Type
 from .interval import Range
 from .memory import getelementptr, load_as, pointer
 from .site import error
-from .values import Operand, Value, argument, emit, integer, like, residue, scalar, whole, width
-
-
-def _vector_type(lanes: int, bits: int) -> Type:
-    return Type(width(bits), whole(lanes, "the number of lanes", least=2))
+from .values import (
+    Operand,
+    Value,
+    argument,
+    emit,
+    integer,
+    like,
+    listed,
+    residue,
+    scalar,
+    vector_type,
+    whole,
+    width,
+)
 
 
 def _vector(x: object) -> Value:
@@ -22,25 +31,26 @@ def _vector(x: object) -> Value:
 
 def Vec(lanes: int, bits: int, *, public: bool = False) -> Value:
     """A vector argument of a private function, or the type of its result."""
-    return argument(_vector_type(lanes, bits), None, Declared(public))
+    return argument(vector_type(lanes, bits), None, Declared(public))
 
 
 def VecImm(values: Sequence[int], bits: int) -> Value:
     """A constant vector."""
-    type = _vector_type(len(values), bits)
-    node = Value("const", type, attr=tuple(residue(value, bits) for value in values))
+    values = listed(values, "the values of a vector")
+    type = vector_type(len(values), bits)
+    node = Value("const", type, attr=tuple(residue(value, type.bits) for value in values))
     node.range = Range(min(node.attr), max(node.attr))
     return node
 
 
 def loadVec(ptr: Value, lanes: int, offset: Operand = 0) -> Value:
     """`lanes` consecutive elements, beginning `offset` elements on."""
-    return load_as(getelementptr(ptr, offset), _vector_type(lanes, pointer(ptr).bit))
+    return load_as(getelementptr(ptr, offset), vector_type(lanes, pointer(ptr).bit))
 
 
 def splat(x: Value, lanes: int) -> Value:
     """`x` in every lane."""
-    return emit("splat", _vector_type(lanes, scalar(x).bit), (x,))
+    return emit("splat", vector_type(lanes, scalar(x).bit), (x,))
 
 
 def lane(x: Value, i: int) -> Value:
@@ -52,8 +62,8 @@ def lane(x: Value, i: int) -> Value:
 
 def shuffle(x: Value, y: Operand, picks: Sequence[int]) -> Value:
     """The lanes `picks` of `x` followed by `y`."""
-    chosen = tuple(whole(i, "a lane", least=0) for i in picks)
-    type = _vector_type(len(chosen), _vector(x).bit)
+    chosen = tuple(whole(i, "a lane", least=0) for i in listed(picks, "the picks of a shuffle"))
+    type = vector_type(len(chosen), _vector(x).bit)
     if max(chosen) >= 2 * x.lanes:
         raise error(f"two of {x.type} have no lane {max(chosen)}")
     return emit("shuffle", type, (x, like(x, y)), chosen)
@@ -61,10 +71,11 @@ def shuffle(x: Value, y: Operand, picks: Sequence[int]) -> Value:
 
 def bitcast(x: Value, bits: int) -> Value:
     """The same bits, as lanes of `bits` bits. One lane is an integer."""
-    total = integer(x).bit * x.lanes
-    if total % width(bits):
+    total, bits = integer(x).bit * x.lanes, width(bits)
+    if total % bits:
         raise error(f"{x.type} does not divide into lanes of {bits} bits")
-    return x if bits == x.bit else emit("bitcast", Type(bits, total // bits), (x,))
+    type = Type(bits) if bits == total else vector_type(total // bits, bits)
+    return x if bits == x.bit else emit("bitcast", type, (x,))
 
 
 def _madd52(half: str, total: Value, x: Operand, y: Operand) -> Value:

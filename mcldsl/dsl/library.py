@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from . import names
 from .graph import Routine
 from .site import error
-from .values import whole
+from .values import text, whole
 
 _open: ContextVar[Library | None] = ContextVar("mcldsl.library", default=None)
 _collected: ContextVar[list[Library] | None] = ContextVar("mcldsl.libraries", default=None)
@@ -33,7 +33,7 @@ class Library:
         if reason := names.library_problem(name):
             raise error(f"{name!r:.80}, as a library's name, {reason}")
         self.name = name
-        self.doc = doc
+        self.doc = text(doc)
         self.functions: dict[str, Routine] = {}
         self.macros: dict[str, int] = {}
         self.structs: dict[str, Struct] = {}
@@ -69,7 +69,7 @@ class Library:
         names.check(member, "a member's name")
         if not (isinstance(length, str) and length in self.macros):
             length = whole(length, "a length that is no macro of this library", least=1)
-        self.structs[name] = Struct(name, element, member, length, doc)
+        self.structs[name] = Struct(name, element, member, length, text(doc))
 
     def _claim(self, name: str, what: str) -> None:
         names.check(name, what)

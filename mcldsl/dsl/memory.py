@@ -1,11 +1,10 @@
 """Pointers, and the words that use them. Memory is little-endian, and any two pointers may alias."""
 
 from collections.abc import Iterable
-from typing import SupportsIndex
 
 from . import names
 from .graph import VOID, Data, Declared, Node, Type
-from .site import error
+from .site import error, site
 from .values import Imm, Operand, Value, argument, constant, emit, integer, residue, scalar, whole, width
 
 
@@ -20,8 +19,8 @@ def IntPtr(
 ) -> Value:
     """A pointer argument. `public` speaks of its data.
 
-    `ctype` and `count` declare it in the header. It is const there if nothing stores through it, unless
-    `const` says which.
+    `ctype` and `count`, a number of items of that C type, declare it in the header. It is const there if
+    nothing stores through it, unless `const` says which.
     """
     if count is not None and not isinstance(count, str):
         count = whole(count, "count", least=1)
@@ -41,12 +40,12 @@ def is_constant(ptr: Node) -> bool:
 def makeVar(name: str, bits: int, values: int | Iterable[int]) -> Value:
     """A pointer to public constant data: one integer of `bits` bits, or a table of them."""
     names.check(name, "the name of constant data", private=True)
-    listed = [values] if isinstance(values, SupportsIndex) else list(values)
+    listed, bits = list(values) if isinstance(values, Iterable) else [values], width(bits)
     if not listed:
         raise error(f"{name} has no values")
-    data = Data(name, width(bits), tuple(residue(value, bits) for value in listed))
+    data = Data(name, bits, tuple(residue(value, bits) for value in listed))
     node = Value("data", Type(data.bits, pointer=True), attr=data)
-    node.name = name
+    node.where, node.name = site()[0], name
     return node
 
 
@@ -65,7 +64,8 @@ def getelementptr(ptr: Value, i: Operand) -> Value:
 
 def cast(ptr: Value, bits: int) -> Value:
     """The same address, as a pointer to integers of `bits` bits."""
-    return ptr if pointer(ptr).bit == width(bits) else emit("cast", Type(bits, pointer=True), (ptr,))
+    type = Type(width(bits), pointer=True)
+    return ptr if pointer(ptr).bit == type.bits else emit("cast", type, (ptr,))
 
 
 def load(ptr: Value) -> Value:

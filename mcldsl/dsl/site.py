@@ -3,11 +3,16 @@
 import bisect
 import dis
 import functools
+import inspect
+import itertools
 import os
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import CodeType, FrameType
 
-from ..errors import TraceError
+from ..errors import McldslError, TraceError
 
 _FOLDER = os.path.dirname(__file__) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -37,6 +42,34 @@ def error(message: str, where: str = "") -> TraceError:
     frame = user_frame(_PACKAGE)
     inner, outer = where or site()[0], where or f"{frame.f_code.co_filename}:{frame.f_lineno}"
     return TraceError(f"{outer}: {message}" + ("" if inner == outer else f" (in {inner})"))
+
+
+def check_call(function: object, count: int, what: str) -> None:
+    """Refuse what cannot be called with `count` arguments."""
+    if not callable(function):
+        raise error(f"{what} must be a Python function, not {function!r:.80}")
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*range(count))
+    except TypeError as failure:
+        raise error(f"{what} is called with {count} argument{'s' * (count != 1)}: {failure}") from None
+    except ValueError:  # a built-in function may have no signature
+        return
+
+
+@contextmanager
+def blaming() -> Iterator[None]:
+    """Report a Python error at the user's line, for their code that runs after their script has ended."""
+    try:
+        yield
+    except McldslError:
+        raise
+    except Exception as failure:
+        frames = traceback.extract_tb(failure.__traceback__)
+        called = list(itertools.dropwhile(lambda frame: frame.filename.startswith(_FOLDER), frames))
+        if not called or called[0].filename.startswith(_PACKAGE):
+            raise
+        line = next(frame.lineno for frame in reversed(called) if frame.filename == called[0].filename)
+        raise error(f"{type(failure).__name__}: {failure}", f"{called[0].filename}:{line}") from failure
 
 
 @functools.lru_cache(maxsize=2048)

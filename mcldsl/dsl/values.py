@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import Any, NoReturn, SupportsIndex
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
 
+from ..errors import TraceError
 from . import names, ranges, scope
 from .graph import VOID, Declared, Node, Type
 from .interval import Range
 from .site import error, site
 
 MOST_BITS = 1 << 17
+MOST_LANES = 1 << 10  # LLVM ends the process on much longer vectors
 
 
 class Value(Node):
@@ -105,9 +107,10 @@ def emit(op: str, type: Type, args: Sequence[Node] = (), attr: Any = None) -> Va
 
 def whole(number: object, what: str, least: int | None = None) -> int:
     """A Python integer, from anything that stands for one."""
-    if isinstance(number, Value) or not isinstance(number, SupportsIndex):
-        raise error(f"{what} must be a Python integer, not {number!r}")
-    result = operator.index(number)
+    try:
+        result = operator.index(number)  # type: ignore[arg-type]
+    except (TypeError, TraceError):
+        raise error(f"{what} must be a Python integer, not {number!r:.80}") from None
     if least is not None and result < least:
         raise error(f"{what} must be at least {least}, not {result}")
     return result
@@ -120,10 +123,29 @@ def width(bits: object) -> int:
     return result
 
 
+def vector_type(lanes: object, bits: object) -> Type:
+    type = Type(width(bits), whole(lanes, "the number of lanes", least=2))
+    if type.lanes > MOST_LANES or type.lanes * type.bits > MOST_BITS:
+        raise error(f"a vector has at most {MOST_LANES} lanes and {MOST_BITS} bits, so not {type}")
+    return type
+
+
+def listed(things: object, what: str) -> list[Any]:
+    if not isinstance(things, Iterable) or isinstance(things, str):
+        raise error(f"{what} must be a sequence, not {things!r:.80}")
+    return list(things)
+
+
+def text(doc: object) -> str:
+    if not isinstance(doc, str):
+        raise error(f"doc must be a string, not {doc!r:.80}")
+    return doc
+
+
 def residue(number: object, bits: int) -> int:
     """A signed or unsigned integer that fits `bits`, as an unsigned one."""
     value = whole(number, "a constant")
-    if not -(1 << (bits - 1)) <= value < 1 << bits:
+    if not -(1 << bits >> 1) <= value < 1 << bits:
         raise error(f"a constant of {value.bit_length()} bits does not fit in {bits}")
     return value & ((1 << bits) - 1)
 
@@ -159,14 +181,15 @@ def like(model: Value, y: object) -> Value:
 
 
 def argument(type: Type, name: str | None, declared: Declared) -> Value:
-    for text in (name, declared.count):
-        if isinstance(text, str):
-            names.check(text, "an argument's name or count")
+    if name is not None:
+        names.check(name, "an argument's name")
+    if isinstance(declared.count, str):
+        names.check(declared.count, "an argument's count")
     if declared.ctype is not None:
         names.check_type(declared.ctype)
     node = Value("arg", type, attr=declared)
     node.secret = not (declared.public or type.pointer)
-    node.name = name or ""
+    node.where, node.name = site()[0], name or ""
     return node
 
 
@@ -254,7 +277,7 @@ def _resize(op: str, x: Value, bits: int) -> Value:
         raise error(f"{op} cannot take {x.type} to {bits} bits")
     if x.op == "zext" and op != "sext" and bits >= x.args[0].bit:
         return _resize("zext", integer(x.args[0]), bits)
-    return emit(op, Type(width(bits), x.lanes), (x,))
+    return emit(op, vector_type(x.lanes, bits) if x.lanes > 1 else Type(width(bits)), (x,))
 
 
 def zext(x: Value, bits: int) -> Value:

@@ -59,7 +59,7 @@ class FunctionLowering:
 
     def address(self, node: Node) -> Address:
         if node.op == "data":
-            size = _bytes(node, node.name)
+            size = _bytes(node)
             content = b"".join(value.to_bytes(size, "little") for value in node.attr.values)
             return Address(node, self.body.module.table(content, node.attr.name), static=True)
         value = self.values[node.serial]
@@ -77,7 +77,7 @@ class FunctionLowering:
 
     def _from_ir(self, node: Node, names: Sequence[str], c_width: int = 0) -> Lowered:
         if node.type.pointer:
-            size = _bytes(node, self.routine.name) if c_width else 1 if node.bit % 8 else node.bit // 8
+            size = _bytes(node) if c_width else 1 if node.bit % 8 else node.bit // 8
             # A private function's pointer may come from a cast, and ARMv7 faults on a misaligned pair.
             most = self.cpu.bits // 8 if c_width or self.cpu.bits == 64 else 1
             return Address(node, names[0], align=min(size & -size, most))

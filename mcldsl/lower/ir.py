@@ -42,6 +42,8 @@ class Globals:
         self._declared: set[str] = set()
 
     def unique(self, name: str) -> str:
+        if name.startswith("llvm."):  # such names are LLVM's own
+            name = f"user.{name}"
         chosen, number = name, 1
         while chosen in self._names:
             number += 1

@@ -3,6 +3,7 @@
 import re
 import threading
 
+import numpy as np
 import pytest
 
 from mcldsl import CheckError, TraceError
@@ -99,6 +100,31 @@ def recursion_in_an_alternative(x, y, p):
     interpret(g)
 
 
+def recursion_through_another(x, y, p):
+    g = d.Dispatch("g", Void, alternatives=[d.Alternative("only", lambda: d.call(h))], private=True)
+    h = d.Dispatch("h", Void, alternatives=[d.Alternative("only", lambda: d.call(g))], private=True)
+    interpret(g)
+
+
+def python_error_in_an_alternative(x, y, p):
+    with Library("late") as library:
+        d.Dispatch("g", Void, Int(64), alternatives=[d.Alternative("only", lambda x: x // 2)])
+    paths.DISPATCH.build(library)
+
+
+def pointer_to_parts_of_bytes(x, y, p):
+    with Library("parts") as library, Function("g", Void, IntPtr(52)):
+        ret(Void)
+    paths.DISPATCH.build(library)
+
+
+def table_of_parts_of_bytes(x, y, p):
+    table = d.makeVar("digits", 52, [1, 2])
+    with Library("parts") as library, Function("g", Int(64), n := d.Size()):
+        ret(d.zext(d.loadN(table, 1, n), 64))
+    paths.DISPATCH.build(library)
+
+
 MISTAKES = {
     "width mismatch: Int\\(64\\) and Int\\(32\\)": lambda x, y, p: x + y,
     "`if` cannot test it": lambda x, y, p: 1 if x == 3 else 2,
@@ -132,6 +158,27 @@ MISTAKES = {
     "is \\(at_least, below\\)": lambda x, y, p: d.loop(2, lambda i, s: s, [x], below=(5,)),
     "expected an Alternative": lambda x, y, p: d.Dispatch("g", Void, alternatives=[print]),
     "one string": lambda x, y, p: d.Dispatch("g", Void, alternatives=[d.Alternative("a", print, "avx2")]),
+    "or None": lambda x, y, p: d.Dispatch("g", Void, alternatives=[d.Alternative("a", print, None)]),
+    "alternatives must be a seq": lambda x, y, p: d.Dispatch("g", Void, alternatives=d.Alternative("a", id)),
+    "a is called with 0 arg": lambda x, y, p: d.Dispatch("g", Void, alternatives=[d.Alternative("a", id)]),
+    "step is called with 1 argument:": lambda x, y, p: d.loop(2, lambda i, s: s),
+    "step must be a Python function": lambda x, y, p: d.loop(2, x),
+    "parts of a concat must be a sequence": lambda x, y, p: d.concat(x),
+    "picks of a shuffle must be a sequence": lambda x, y, p: d.shuffle(d.splat(x, 2), 0, 1),
+    "values of a vector must be a sequence": lambda x, y, p: d.VecImm(1, 8),
+    "a constant must be a Python integer, not None": lambda x, y, p: d.makeVar("t", 8, None),
+    "a width must be a Python integer": lambda x, y, p: d.extract(x, 0, None),
+    "must be a Python integer, not array": lambda x, y, p: x + np.arange(2),
+    "at most 1024 lanes": lambda x, y, p: d.loadVec(d.cast(p, 8), 70000),
+    "so not Vec\\(2, 131072\\)": lambda x, y, p: d.zext(d.splat(x, 2), 2**17),
+    "doc must be a string": lambda x, y, p: Function("g", Void, doc=None),
+    "as an argument's name": lambda x, y, p: Int(64, name=1),
+    "65 bits does not fit in 64": lambda x, y, p: Buffer(64, 2**64),
+    "a Function that has a body": lambda x, y, p: interpret(Function("g", Void)),
+    "which leads back to h": recursion_through_another,
+    "TypeError: unsupported operand": python_error_in_an_alternative,
+    "whole bytes, not IntPtr": pointer_to_parts_of_bytes,
+    "addresses whole bytes": table_of_parts_of_bytes,
     "was put before": one_label_in_two_loops,
     "a body of g calls g": recursion_in_an_alternative,
     "cannot call itself": recursion,
@@ -148,6 +195,40 @@ def test_a_mistake_is_reported_at_the_users_line(message):
     line = int(re.match(re.escape(__file__) + r":(\d+): ", str(caught.value))[1])
     first = mistake.__code__.co_firstlineno
     assert first <= line <= first + (0 if mistake.__name__ == "<lambda>" else 3)
+
+
+@pytest.mark.parametrize(
+    ("args", "features", "message"),
+    [
+        ([Buffer(64)], (), "g takes 2 arguments, not 1"),
+        ([5, [1, 2]], (), "operand1 of g must be a Buffer"),
+        ([Buffer(64), [1, 2, 3]], (), "has 2 lanes, not 3"),
+        ([Buffer(64), [1, 2.0]], (), "must be a Python integer"),
+        ([Buffer(64), [1, 2]], "avx2", "features must be a sequence"),
+    ],
+)
+def test_the_interpreter_checks_its_arguments(args, features, message):
+    with Function("g", Void, IntPtr(64), d.Vec(2, 8), private=True) as g:
+        ret(Void)
+    with pytest.raises(TraceError, match=message):
+        interpret(g, *args, features=features)
+
+
+def test_numpy_integers_stand_for_pythons():
+    bits = np.int64(64)
+    with Function("f", Int(64), x := Int(64)) as f:
+        pair = d.bitcast(d.loadVec(d.makeVar("t", np.int64(32), np.arange(4) - 1), 4), bits)
+        ret(d.lane(pair + d.VecImm(np.array([-1, 0]), bits), 0) + x)
+    assert interpret(f, np.int64(3)) == 2**32 + 1
+
+
+def test_a_private_name_may_be_llvms():
+    with Library("named") as library:
+        with Function("llvm", Int(64), x := Int(64), private=True, inline=False) as helper:
+            ret(x + 1)
+        with Function("f", Int(64), x):
+            ret(d.call(helper, x))
+    assert paths.DISPATCH.runner(library).run([("f", [1])]) == [2]
 
 
 def test_words_need_a_function():
