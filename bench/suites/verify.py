@@ -1,5 +1,6 @@
-"""What the checks cost, for the whole library of BLS12-381's 381-bit p on each target.
+"""What the checks cost on each target, for the whole library of BLS12-381's 381-bit p.
 
+The audit is also timed for its r, whose transforms have the most loops and calls.
 Each figure is the processor time of a whole command and its children, best of three.
 """
 
@@ -20,16 +21,17 @@ def rows(options: Options) -> Iterator[Row]:
     repeats = 1 if options.quick else 3
     for target in TARGETS:
         with tempfile.TemporaryDirectory() as folder:
-            gen = ("gen", "bls12-381-p", "--target", target, "-o", folder)
-            if options.wants(label := f"audit {target}"):
-                pair = [
-                    _seconds("mcldsl", repeats, *gen),
-                    _seconds("--no-audit", repeats, *gen, "--no-audit"),
-                ]
-                row = compare(label, "gen", pair, Rival.named("--no-audit"), 4 / 3)
-                yield replace(row, unit="s")
+            output = ("--target", target, "-o", folder)
+            for modulus in ("bls12-381-p", "bls12-381-r"):
+                if options.wants(label := f"audit {target} {modulus}"):
+                    pair = [
+                        _seconds("mcldsl", repeats, "gen", modulus, *output),
+                        _seconds("--no-audit", repeats, "gen", modulus, *output, "--no-audit"),
+                    ]
+                    row = compare(label, "gen", pair, Rival.named("--no-audit"), 4 / 3)
+                    yield replace(row, unit="s")
             if options.wants(label := f"verify {target}"):
-                _seconds("mcldsl", 1, *gen)
+                _seconds("mcldsl", 1, "gen", "bls12-381-p", *output)
                 yield Row(label, "time", _seconds("mcldsl", repeats, "verify", folder), 30, "s")
 
 
