@@ -16,7 +16,8 @@ from .array import Array, rows_in, wrap
 
 
 def converted(array: Array, dtype: npt.DTypeLike | None) -> npt.NDArray[Any]:
-    wanted, field = np.dtype(object if dtype is None else dtype), array.field
+    field = array.field
+    wanted: np.dtype[Any] = np.dtype(object if dtype is None else dtype)
     if wanted.kind == "O":
         return np.fromiter(array, object, len(array))
     if wanted.kind not in "iu":
