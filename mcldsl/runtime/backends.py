@@ -40,7 +40,7 @@ def current() -> Backend:
 
 @functools.cache
 def _named(name: str) -> Backend:
-    with jit.lock:
+    with jit.in_llvm():
         return choose(name, machine_for(), host_features())
 
 

@@ -26,7 +26,9 @@ def load_library(
     def make() -> bytes:
         from ..lower.module import lower
 
-        return llvm.compile_ir(lower(describe(), backend.machine).text, backend.machine)
+        text = lower(describe(), backend.machine).text
+        with jit.in_llvm():
+            return llvm.compile_ir(text, backend.machine)
 
     names = list(symbols)
     if (known := repr((key, backend.key, names))) not in _linked:

@@ -6,8 +6,10 @@ import ctypes
 import functools
 import itertools
 import os
+import signal
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import ToolchainError
@@ -20,6 +22,27 @@ os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_
 _numbers = itertools.count()
 # Never unloaded: an address may be held anywhere, also by a thread that is in the code.
 _loaded: list[Any] = []
+
+
+@contextmanager
+def in_llvm() -> Iterator[None]:
+    """Hold the lock, and keep Ctrl-C for afterwards.
+
+    An exception between llvmlite's steps can leave its own lock held, or free a module after its context.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    with lock:
+        if threading.current_thread() is not threading.main_thread() or not callable(handler):
+            yield
+            return
+        caught: list[Any] = []
+        signal.signal(signal.SIGINT, lambda *arguments: caught.append(arguments))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            if caught:
+                handler(*caught[0])
 
 
 @functools.cache
@@ -35,7 +58,7 @@ def link(
 ) -> dict[str, int]:
     """The addresses of `symbols`. The objects can refer to nothing outside but `imports`."""
     names = list(symbols)
-    with lock:
+    with in_llvm():
         builder = binding().JITLibraryBuilder()
         for content in objects:
             builder.add_object_img(content)

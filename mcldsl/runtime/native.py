@@ -70,7 +70,8 @@ def _compile() -> bytes:
     from . import slots
 
     machine = machine_for()
-    return llvm.compile_ir(slots.module(machine.triple), machine)
+    with jit.in_llvm():
+        return llvm.compile_ir(slots.module(machine.triple), machine)
 
 
 def _link() -> dict[str, int]:
