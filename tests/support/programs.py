@@ -46,6 +46,7 @@ class Program:
         kinds = [self.binary] * 5 + [self.shift, self.resize, self.product, self.choose, self.row] * 2
         kinds += [self.compare, self.reorder, self.load, self.constant, self.lanes, self.reduce]
         kinds += [self.loop, self.call, self.through_memory, self.overwrite]
+        kinds += [self.near_an_edge, self.near_an_edge, self.look_up, self.shift_far]
         for _ in range(steps):
             value, integers = self.rng.choice(kinds)()
             self.items.append((value, [wrap(integer, value.bit) for integer in integers]))
@@ -207,6 +208,34 @@ class Program:
         ) as helper:
             dsl.ret(a - (b ^ 1))
         return dsl.call(helper, x, y), [a - (b ^ 1) for a, b in zip(xs, ys, strict=True)]
+
+    def near_an_edge(self):
+        """A short range that may cross zero, the sign bit or the end of a word."""
+        bits = self.rng.choice(WIDTHS[2:-1])
+        (x, xs), mask = self.pick(bits), wrap(-1, self.rng.choice([1, 2, self.rng.randrange(1, bits)]))
+        edge = self.rng.choice([0, 0, 1 << bits - 1, 1 << self.rng.randrange(0, bits, 32)])
+        least = wrap(edge - self.rng.choice([0, 1, mask // 2, mask, mask + 1]), bits)
+        return (x & mask) + least, [(v & mask) + least for v in xs]
+
+    def look_up(self):
+        """Constant data, whose range is that of its values unless a cast leaves their boundaries."""
+        bits = self.rng.choice([8, 24, 64, 128, 256])
+        least, spread = self.rng.choice([0, wrap(-4, bits)]), self.rng.choice([2, bits // 2, bits])
+        values = [wrap(least + runs_of_bits(self.rng, spread), bits) for _ in range(6)]
+        table, whole = dsl.makeVar("table", bits, values), sum(v << bits * i for i, v in enumerate(values))
+        index, skipped = dsl.load(self.sources[1]) & 3, self.rng.choice([0, 0, 1, bits // 8])
+        start = dsl.cast(dsl.getelementptr(dsl.cast(table, 8), skipped), bits) if skipped else table
+        value = dsl.loadN(start, self.rng.choice([1, 1, 2]), index)
+        return value, [whole >> 8 * skipped + bits * (v & 3) for v in self.inputs[1]]
+
+    def shift_far(self):
+        """A public count of any width."""
+        (x, xs), bits = self.pick(self.rng.choice(WIDTHS)), self.rng.choice([1, 6, 7, 33, 64, 72])
+        count = dsl.trunc(dsl.loadN(self.sources[1], 9), bits)
+        counts = [min(wrap(v, bits), x.bit) for v in self.inputs[1]]
+        word = self.rng.choice([dsl.shl, dsl.lshr, dsl.ashr])
+        xs = [signed(v, x.bit) for v in xs] if word is dsl.ashr else xs
+        return word(x, count), list(map(int.__lshift__ if word is dsl.shl else int.__rshift__, xs, counts))
 
     def through_memory(self):
         (x, xs), (y, ys) = self.pick(256), self.pick(64)
