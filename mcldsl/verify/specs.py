@@ -176,7 +176,7 @@ def overlaps_of(
     """
 
     def offsets(output: Shape, other: Shape) -> Iterator[int]:
-        if not output.slots or not other.slots or other.draw:
+        if not all(shape.slots and shape.bits for shape in (output, other)) or other.draw:
             return
         if output.item and other.item:
             if any_arrays or (output.item, output.bits) == (other.item, other.bits):

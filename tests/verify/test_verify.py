@@ -13,6 +13,7 @@ from mcldsl.primes import NAMED
 from mcldsl.toolchain.manifest import digest
 from mcldsl.toolchain.targets import host_architecture
 from mcldsl.verify import Status, verify
+from mcldsl.verify.kinds import spec_of
 from tests.support.needs import tool
 
 TARGETS = ["x86_64", "aarch64", "riscv64"]
@@ -53,6 +54,12 @@ def test_a_generated_library_verifies(tmp_path, target):
     assert report.complete
     assert statuses(report, "fp_mul") == {"proof": {"proved"}, "audit": {"passed"}, "run": {"passed"}}
     assert statuses(report, "fp_inv")["proof"] == {"tested"}
+
+
+def test_an_empty_exponent_overlaps_nothing():
+    power = api.field_code("babybear", ops="pow_batch").library.functions["fp_pow_batch"]
+    spec = spec_of(power, {"e_bytes": 0, "n": 2})
+    assert [spec.arguments[overlap.other].name for overlap in spec.overlaps] == ["x"]
 
 
 def test_the_table_and_the_json(folder, capsys):
