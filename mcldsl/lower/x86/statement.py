@@ -85,6 +85,12 @@ class Frame:
         lines.append(f"{name}.typed = bitcast i8* {name} to {type}*")
         return f"{name}.typed"
 
+    def _static(self, lines: list[str], address: Address) -> str:
+        """A memory operand. LLVM may hoist an instruction on a constant out of a loop, into a register."""
+        if "@" in address.pointer:
+            return f"getelementptr (i8, i8* {address.pointer}, i64 {address.offset})"
+        return self._pointer(lines, address)
+
     def _place_inputs(self, run: Run) -> tuple[dict[Word, str | Address], list[Address]]:
         """A register for the words needed first, and a slot for the rest. Also the slots to give back."""
         words = dict.fromkeys(
@@ -124,7 +130,7 @@ class Frame:
         constraints += ["*m"] * len(done.statics)
         constraints += [f"~{{{r}}}" for r in self._registers if r in done.written and r not in outputs]
         arguments = [f"i64 {word.name}" for word in given.values()]
-        arguments += [f"i8* elementtype(i8) {self._pointer(lines, address)}" for address in done.statics]
+        arguments += [f"i8* elementtype(i8) {self._static(lines, address)}" for address in done.statics]
 
         code = re.sub(r"@(\d+)@", lambda match: f"${first_static + int(match[1])}", "\n".join(done.code))
         type = (
