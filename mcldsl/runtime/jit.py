@@ -6,14 +6,13 @@ import ctypes
 import functools
 import itertools
 import os
-import signal
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from ..errors import ToolchainError
-from ..toolchain.llvm import binding
+from ..toolchain.llvm import binding, uninterrupted
 
 # Held while compiling or linking. A fork waits for it, so that no child inherits LLVM in mid-call.
 lock = threading.RLock()
@@ -26,23 +25,8 @@ _loaded: list[Any] = []
 
 @contextmanager
 def in_llvm() -> Iterator[None]:
-    """Hold the lock, and keep Ctrl-C for afterwards.
-
-    An exception between llvmlite's steps can leave its own lock held, or free a module after its context.
-    """
-    handler = signal.getsignal(signal.SIGINT)
-    with lock:
-        if threading.current_thread() is not threading.main_thread() or not callable(handler):
-            yield
-            return
-        caught: list[Any] = []
-        signal.signal(signal.SIGINT, lambda *arguments: caught.append(arguments))
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, handler)
-            if caught:
-                handler(*caught[0])
+    with lock, uninterrupted():
+        yield
 
 
 @functools.cache

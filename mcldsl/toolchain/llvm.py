@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import signal
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -31,6 +32,26 @@ def binding() -> Any:
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
     return binding
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Keep Ctrl-C for afterwards.
+
+    An exception between llvmlite's steps can leave its own lock held, or free a module after its context.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    caught: list[Any] = []
+    signal.signal(signal.SIGINT, lambda *arguments: caught.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            handler(*caught[0])
 
 
 def _switched_off(machine: Machine) -> list[str]:
@@ -89,6 +110,11 @@ def compile_ir(
         flags += [f"-target-abi={machine.abi}"] if machine.abi else []
         flags += [f"-{name}=false" for name in _switched_off(machine)]
         return _run(llc, flags, text.encode())
+    with uninterrupted():
+        return _by_llvmlite(text, machine, features, relocation, assembly)
+
+
+def _by_llvmlite(text: str, machine: Machine, features: str, relocation: str, assembly: bool) -> bytes:
     llvm = binding()
     target = llvm.Target.from_triple(machine.triple).create_target_machine(
         cpu=machine.base_cpu, features=features, reloc=relocation, codemodel="small", abiname=machine.abi
