@@ -98,3 +98,22 @@ def test_a_function_that_takes_a_vector_cannot_avoid_its_registers():
 def test_to_avoid_a_vector_unit_is_to_avoid_those_built_on_it():
     built = paths.Path("ifma", "x86_64", "icelake-server").build(calls_with_a_vector((), {"avx2"}))
     assert "+avx" not in built.files["corner.ll"].decode()
+
+
+@pytest.mark.parametrize("path", [paths.DISPATCH, paths.WITH_LLC[0]], ids=str)
+def test_more_constants_and_stack_words_than_registers_after_an_inner_loop(path):
+    """LLVM hoists what it can from the last block of such a loop."""
+    constant = random.Random(0).getrandbits(1280)
+    with Library("corner") as library:
+        z, n = IntPtr(64), dsl.Size()
+        with Function("f", Void, z, n):
+            room = dsl.alloca(64, 20)
+
+            def step(_):
+                dsl.loop(20, lambda j: dsl.storeN(dsl.loadN(z, 1, j), room, j))
+                dsl.storeN(dsl.loadN(room, 20) + constant, z)
+
+            dsl.loop(n, step)
+    total = limbs(5, 20)
+    path.runner(library).run([("f", [total, 3])])
+    assert number(total) == (5 + 3 * constant) % 2**1280
