@@ -57,6 +57,11 @@ class Manifest:
         data["checksum"] = _checksum(data)
         return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **data}, indent=1) + "\n"
 
+    def check_unedited(self, folder: Path) -> None:
+        if self.was_edited:
+            path = str(folder / f"{self.name}.json")
+            raise InputError(f"{path!r} was edited, and its checksum is wrong: generate the library again")
+
     def read(self, folder: Path, file: str) -> bytes:
         """One of the library's files, which must be the one that this manifest was written with."""
         path = folder / file
@@ -105,11 +110,7 @@ def read_library(folder: str | os.PathLike[str], name: str | None = None) -> tup
         if others:
             listed = ", ".join(found.name for found in (manifest, *others))
             raise InputError(f"{str(directory)!r} has several libraries, so name one of: {listed}")
-        if manifest.was_edited:  # a wrong size or feature would crash the program that loads it
-            path = directory / f"{manifest.name}.json"
-            raise InputError(
-                f"{str(path)!r} was edited, and its checksum is wrong: generate the library again"
-            )
+        manifest.check_unedited(directory)  # a wrong size or feature would crash the program that loads it
         for file in manifest.files:
             if file != manifest.archive and (directory / file).exists():
                 manifest.read(directory, file)

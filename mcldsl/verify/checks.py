@@ -35,6 +35,8 @@ def check_folder(
     wanted = checks.replace(",", " ").split() if isinstance(checks, str) else list(checks)
     if unknown := [check for check in wanted if check not in CHECKS]:
         raise InputError(f"unknown check {unknown[0]!r:.40}: use {', '.join(CHECKS)}")
+    if not wanted:
+        raise InputError(f"the list of checks is empty: use {', '.join(CHECKS)}")
     directory = Path(folder)
     with locked_manifests(directory, name) as manifests:
         found = [(manifest, _files(directory, manifest)) for manifest in manifests]
@@ -51,6 +53,7 @@ def _files(folder: Path, manifest: Manifest) -> dict[str, bytes] | str:
     """The library's files, or what is wrong with them."""
     needed = [manifest.archive, f"{manifest.name}.h", f"{manifest.name}.ll"]
     try:
+        manifest.check_unedited(folder)
         return {file: manifest.read(folder, file) for file in [*needed, *manifest.files]}
     except InputError as failure:
         return str(failure)

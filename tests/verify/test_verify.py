@@ -43,6 +43,7 @@ def statuses(report, function):
 def edit_manifest(folder, change):
     data = json.loads((folder / "fp.json").read_text())
     change(data)
+    del data["checksum"]  # as one would who meant it
     (folder / "fp.json").write_text(json.dumps(data))
 
 
@@ -103,6 +104,14 @@ def test_a_manifest_that_describes_something_else(folder, change):
     report = verify(folder)
     assert report.libraries[0].checks["graph"].status is not Status.PASSED
     assert statuses(report, "fp_add")["proof"] == {"not run"}
+
+
+def test_a_manifest_whose_checksum_is_wrong(folder):
+    manifest = folder / "fp.json"
+    manifest.write_text(manifest.read_text().replace('"cpu": null', '"cpu": "haswell"'))
+    files = verify(folder).libraries[0].checks["files"]
+    assert files.status is Status.FAILED
+    assert "checksum" in files.detail
 
 
 def test_bad_input(tmp_path, folder, capsys):

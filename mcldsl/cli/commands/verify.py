@@ -3,8 +3,6 @@
 import argparse
 import json
 
-from ...errors import InputError
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="what `gen` or `build` wrote")
@@ -29,8 +27,6 @@ def run(args: argparse.Namespace) -> int:
     from ...progress import working
     from ...verify import table, verify
 
-    if not args.checks.replace(",", " ").strip():
-        raise InputError("the list of checks is empty: use any of proof, audit and run")
     with working("verifying"):
         report = verify(args.folder, args.name, script=args.script, llc=args.llc, checks=args.checks)
     print(json.dumps(report.to_json(), indent=1) if args.json else "\n".join(table.lines(report)))
