@@ -6,6 +6,7 @@ import pytest
 
 from mcldsl import InputError, dsl
 from mcldsl.dsl import Function, Imm, Int, IntPtr, Library, Void, ret
+from mcldsl.verify.gate import audit_library
 from tests.support import other_machines, paths
 from tests.support.operands import limbs, number
 from tests.support.runners import Interpreter
@@ -117,3 +118,17 @@ def test_more_constants_and_stack_words_than_registers_after_an_inner_loop(path)
     total = limbs(5, 20)
     path.runner(library).run([("f", [total, 3])])
     assert number(total) == (5 + 3 * constant) % 2**1280
+
+
+def test_a_private_function_that_is_chosen_at_run_time_may_return_in_memory():
+    with Library("corner") as library:
+        a, b, z = Int(256), Int(256), IntPtr(64)
+        with Function("product", Int(512), a, b, private=True, inline=False) as product:
+            ret(dsl.mul_wide(a, b))
+        with Function("f", Void, z):
+            dsl.storeN(dsl.call(product, dsl.loadN(z, 4), dsl.loadN(z, 4, 4)), z)
+    built = paths.DISPATCH.build(library)
+    assert audit_library(built.manifest.interface, [built.object]).findings == ()
+    calls = [("f", [limbs(3**160 << 256 | 5**110, 8)]) for _ in range(2)]
+    paths.DISPATCH.runner_of(built).run(calls)
+    assert [number(args[0]) for _, args in calls] == [3**160 * 5**110] * 2

@@ -52,6 +52,20 @@ class RunTimeChoice:
             self._define_detector()
         first_call = self._module.unique(f"{symbol}.first")
         body = Body(self._module)
+        self._jump_to_first(body, signature, needs)
+        _jump(body, signature, first_call)
+        # With optsize, LLVM makes each test a single conditional jump to its version.
+        self._define(symbol, exported, signature.call(symbol, signature.parameters), body, given, ["optsize"])
+
+        # A jump is a call where the result is in memory, so to go back to `symbol` would be recursion.
+        body = Body(self._module)
+        body.do(f"call void @{self._detector}()")
+        *better, last = needs
+        self._jump_to_first(body, signature, {target: needs[target] for target in better})
+        _jump(body, signature, last)
+        self._define(first_call, False, signature.call(first_call, signature.parameters), body, given, [])
+
+    def _jump_to_first(self, body: Body, signature: Signature, needs: Mapping[str, frozenset[str]]) -> None:
         found = body.value(f"load atomic i32, i32* @{self._word} monotonic, align 4")
         for target, features in needs.items():
             bits = sum(_BITS[name] for name in without_implied(features)) or _KNOWN
@@ -60,14 +74,6 @@ class RunTimeChoice:
             body.start(yes)
             _jump(body, signature, target)
             body.start(no)
-        _jump(body, signature, first_call)
-        # With optsize, LLVM makes each test a single conditional jump to its version.
-        self._define(symbol, exported, signature.call(symbol, signature.parameters), body, given, ["optsize"])
-
-        body = Body(self._module)
-        body.do(f"call void @{self._detector}()")
-        _jump(body, signature, symbol)
-        self._define(first_call, False, signature.call(first_call, signature.parameters), body, given, [])
 
     def _define_detector(self) -> None:
         module = self._module
