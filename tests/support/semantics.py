@@ -21,7 +21,7 @@ _BINARY = {
     "ashr": operator.rshift,
 }
 _PREDICATES = {"eq": operator.eq, "ne": operator.ne, "ult": z3.ULT, "slt": operator.lt}
-_VALUE = r"(?:%[\w.]+|-?\d+|bitcast \([^()]*\))"
+_VALUE = r"(?:%[\w.]+|-?\d+|bitcast \([^()]*\)|getelementptr \(i8, i8\* bitcast \([^()]*\), i64 \d+\))"
 
 
 def _bit(condition):
@@ -60,7 +60,8 @@ class Run:
 
     def _value(self, text, bits=64):
         if table := re.search(r"@([\w.]+)", text):
-            return table[1], 0
+            offset = re.search(r"i64 (\d+)\)$", text)
+            return table[1], int(offset[1]) if offset else 0
         if text.endswith(".arg"):
             return text[1:-4], 0
         return self.values[text] if text[0] == "%" else z3.BitVecVal(int(text), bits)
