@@ -10,7 +10,7 @@ from bench import native
 from bench.building import Unavailable, cached, digest, run, shared_object
 from bench.options import Options
 
-COMMAND = (sys.executable, "-c", "import sys; from mcldsl.cli import main; sys.exit(main())")
+COMMAND = (sys.executable, "-m", "mcldsl")
 
 
 @cache
