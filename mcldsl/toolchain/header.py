@@ -40,10 +40,11 @@ def cdef(interface: Interface) -> str:
 
 
 def _contract(function: Prototype) -> str:
-    public = [p.name for p in function.parameters if p.public and p.type != "size_t"]
+    public = [p for p in function.parameters if p.public and p.type != "size_t"]
     lines = [function.doc]
     if public:
-        lines.append(f"Public:   {', '.join(public)}")
+        apart = " (no output may overlap public data)" if any(p.pointer for p in public) else ""
+        lines.append(f"Public:   {', '.join(p.name for p in public)}{apart}")
     if function.declassified:
         lines.append(f"Reveals:  {', '.join(function.declassified)} (declassified: time may depend on it)")
     return "\n".join(filter(None, lines))
