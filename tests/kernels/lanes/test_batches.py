@@ -230,6 +230,13 @@ def check_audited(modulus, operations):
     check(DISPATCH.runner_of(built), layout, {name: [f"fp_{name}"] for name in operations}, [9])
 
 
+@pytest.mark.parametrize(("modulus", "cpu"), [(3329, "haswell"), (2**89 - 1, "icelake-server")])
+def test_an_inversion_passes_the_audit_on_a_pinned_cpu(modulus, cpu):
+    """With BMI, LLVM rewrites the select that gives the length of a piece."""
+    built = Path(cpu, "x86_64", cpu).build(field_code(modulus, ops="inv_batch").library)
+    assert require_clean("fp", built.manifest.interface, [built.object])
+
+
 def test_loops_over_strips_pass_the_audit():
     check_audited(random_prime(500), ["packed_pow"])
 
