@@ -1,6 +1,7 @@
 """Native types for elements, and the built-in functions that call generated code.
 
 `call`, `call_released` and `new` trust their arguments as C would, and are never handed a user's object.
+A function that they call runs on one of `stacks`, so it must not call back into Python.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ _C_API = (
     *("PyObject_GetBuffer", "PyBuffer_Release", "PyBytes_FromStringAndSize"),
     *("PyErr_NoMemory", "PyErr_Occurred", "PyErr_SetString", "PyEval_SaveThread", "PyEval_RestoreThread"),
     *("PyLong_AsLongLongAndOverflow", "PyLong_AsVoidPtr", "PyLong_FromLong"),
+    *("mmap", "mprotect"),
 )
 _SLOTTED = {"__eq__", "__neg__", *(f"__{side}{name}__" for name in abi.BINARY for side in ("", "r"))}
 _written: dict[type, dict[str, Any]] = {}  # for each native type, the methods that its slots fall back on

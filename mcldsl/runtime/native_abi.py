@@ -6,6 +6,7 @@ HEADER = object.__basicsize__  # an object's type is the last word of its header
 LIMBS_OFFSET = HEADER + 8
 MAX_WORDS = 2 * MAX_BITS // 64  # of an element of a quadratic extension
 MAX_ARGUMENTS = 64
+STACK_BYTES = 8 << 20  # what `call` and `call_released` give a function
 BINARY = ("add", "sub", "mul")
 
 # The words of a field's table. An int below `limit` becomes an element through `enter(z, z, factor)`, or as

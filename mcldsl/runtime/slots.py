@@ -7,6 +7,7 @@ other, with every error, to the method that is written in Python.
 
 from __future__ import annotations
 
+from . import stacks
 from .native_abi import BINARY, HEADER, KIND_FIELDS, LIMBS_OFFSET, MAX_ARGUMENTS, MAX_WORDS, TP_DEALLOC
 
 _DECLARATIONS = """
@@ -321,13 +322,19 @@ def _calls() -> str:
         arguments = ", ".join(f"ptr %w{count}.{i}" for i in range(count))
         return f"{loads}\n%r{count} = call i32 %function({arguments})\nret i32 %r{count}"
 
-    invoke = "%flag = call i32 @invoke(ptr %words, i64 %count)"
-    answer = "%wide = sext i32 %flag to i64\n%answer = call ptr @PyLong_FromLong(i64 %wide)\nret ptr %answer"
+    take = f"""%stack = call ptr @take_stack()
+    {_branch("taken", "ne ptr %stack, null", "run", "fail")}
+run:"""
+    invoke = "%flag = call i32 @on_stack(ptr %stack, ptr @invoke, ptr %words, i64 %count)"
+    answer = """call void @give_stack(ptr %stack)
+    %wide = sext i32 %flag to i64
+    %answer = call ptr @PyLong_FromLong(i64 %wide)
+    ret ptr %answer"""
     released = (
         f"%state = call ptr @PyEval_SaveThread()\n{invoke}\ncall void @PyEval_RestoreThread(ptr %state)"
     )
     return f"""
-define internal i32 @invoke(ptr %words, i64 %count) #0 {{
+define internal i32 @invoke(ptr %words, i64 %count, ptr %top) #0 {{
     %function = load ptr, ptr %words
     {_branch("few", "ule i64 %count, 7", "short", "long")}
 short:
@@ -335,7 +342,8 @@ short:
 long:
     {passing(MAX_ARGUMENTS)}
 }}""" + "".join(
-        _built_in(name, f"{body}\n{answer}") for name, body in [("call", invoke), ("call_released", released)]
+        _built_in(name, f"{take}\n{body}\n{answer}")
+        for name, body in [("call", invoke), ("call_released", released)]
     )
 
 
@@ -380,5 +388,6 @@ copy:
 def module(triple: str) -> str:
     strings = [f'@{name} = private constant [{len(s) + 1} x i8] c"{s}\\00"' for name, s in _STRINGS.items()]
     slots = [_lifetime(), _operands(), *map(_binary, BINARY), _negate(), _compare()]
-    parts = [f'target triple = "{triple}"', _DECLARATIONS, *strings, *slots, _gather(), _calls(), _copies()]
+    built_ins = [stacks.FUNCTIONS, _gather(), _calls(), _copies()]
+    parts = [f'target triple = "{triple}"', _DECLARATIONS, *strings, *slots, *built_ins]
     return "\n".join([*parts, 'attributes #0 = { nounwind "no-builtins" }', ""])

@@ -12,9 +12,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from mcldsl import Array, Element, Extension, ExtensionElement, Field, Ring
-from mcldsl.runtime import native, slots
+from mcldsl.runtime import jit, native, slots
 from mcldsl.toolchain import llvm
-from mcldsl.toolchain.targets import MACHINES
+from mcldsl.toolchain.targets import MACHINES, machine_for
+from tests.support import commands
 
 NATIVE = [Element, ExtensionElement]
 
@@ -132,7 +133,7 @@ def test_common_operators_run_no_python():
 @pytest.mark.parametrize(
     "machine", [m for m in MACHINES.values() if m.word == 64], ids=lambda m: m.architecture
 )
-def test_the_slots_compile_for_every_host_and_call_nothing_but_cpython(machine):
+def test_the_slots_compile_for_every_host_and_call_only_what_is_imported(machine):
     content = llvm.compile_ir(slots.module(machine.triple), machine)
     symbols = ELFFile(io.BytesIO(content)).get_section_by_name(".symtab").iter_symbols()
     needed = {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF" and symbol.name}
@@ -146,13 +147,40 @@ def test_only_call_released_lets_go_of_the_gil():
 
 @pytest.mark.parametrize("count", [0, 6, 7, 64])
 def test_every_argument_arrives(count):
-    seen = []
-    callback = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * count)(
-        lambda *args: seen.extend(args) or -5
-    )
+    seen, machine = (ctypes.c_uint64 * count)(), machine_for()
+    parameters = ", ".join(f"i64 %a{i}" for i in range(count))
+    stores = [
+        f"store i64 %a{i}, ptr inttoptr (i64 {ctypes.addressof(seen) + 8 * i} to ptr)" for i in range(count)
+    ]
+    text = "\n".join([f"define i32 @f({parameters}) {{", *stores, "ret i32 -5 }"])
     arguments = [2**64 - 1 - i for i in range(count)]
-    assert native.call(ctypes.cast(callback, ctypes.c_void_p).value, *arguments) == -5
-    assert seen == arguments
+    assert native.call(jit.link([llvm.compile_ir(text, machine)], ["f"])["f"], *arguments) == -5
+    assert list(seen) == arguments
+
+
+SMALL_THREADS = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from mcldsl.dsl import *
+from mcldsl.runtime import backends, compiler, native
+
+WORDS = 1 << 19
+with Library("deep") as library:
+    x = Int(32)
+    with Function("total", Int(32), x):
+        room = alloca(32, WORDS)
+        loop(WORDS, lambda i: storeN(x, room, i))
+        ret(loop(WORDS, lambda i, s: s + loadN(room, 1, i), Imm(0, 32)))
+total = compiler.load_library("deep", backends.current(), lambda: library, ["total"], "a test")["total"]
+threading.stack_size(256 << 10)
+with ThreadPoolExecutor(3) as pool:
+    for call in (native.call, native.call_released):
+        print(list(pool.map(call, [total] * 24, range(24))))
+"""
+
+
+def test_threads_with_small_stacks_run_deep_code_side_by_side():
+    assert commands.run(sys.executable, "-c", SMALL_THREADS) == f"{[x << 19 for x in range(24)]}\n" * 2
 
 
 def test_a_call_with_a_bad_argument_is_not_made():

@@ -23,13 +23,14 @@ from ...kernels.lanes.choice import lane_count
 from ...kernels.lanes.driver import Array
 from ...kernels.lanes.paths import PATHS, Path
 from ...lower.machine import with_implied
+from ..native_abi import STACK_BYTES
 
 if TYPE_CHECKING:
     from ..code import Code
 
 _SYMBOL = "fp_formula"
-# A thread usually has 8 MiB of stack. Lanes need more of it than scalar code, and can give way to that.
-_MOST_STACK, _MOST_LANE_STACK = 4 << 20, 1 << 20
+# Spills and the field's operations need stack too. Lanes need more than scalar code, and can give way to it.
+_MOST_STACK, _MOST_LANE_STACK = STACK_BYTES // 2, STACK_BYTES // 8
 
 
 class _TooMuchStack(TraceError):
