@@ -60,8 +60,10 @@ def passes_vectors(routine: Routine) -> bool:
 
 def uses_lanes(routine: Routine) -> bool:
     """Whether a routine's code depends on its caller's vector features."""
-    values = [*routine.params, *([routine.result] if routine.result is not None else []), *walk(routine.body)]
-    return routine.inherits_features or any(value.lanes > 1 for value in values)
+    nodes = list(walk(routine.body))
+    callees = (node.attr for node in nodes if node.op == "call")  # a constant that is passed is in no body
+    passes = any(map(passes_vectors, [routine, *callees]))
+    return routine.inherits_features or passes or any(node.lanes > 1 for node in nodes)
 
 
 def _useful(body: Routine, machine: Machine, pinned_lanes: bool) -> list[frozenset[str]]:

@@ -91,6 +91,17 @@ def test_a_caller_that_avoids_a_vector_unit_still_passes_vectors():
     assert z == (b"\10" + b"\7" * 7) * 8
 
 
+def test_a_constant_vector_that_is_passed_on_the_stack():
+    """The caller makes no vector, but must align its frame for one."""
+    with Library("corner") as library:
+        v, x = dsl.Vec(64, 64), Int(64)
+        with Function("last", Int(64), v, private=True, inline=False) as last:
+            ret(dsl.lane(v, 63))
+        with Function("f", Int(64), x):
+            ret(dsl.call(last, dsl.VecImm(range(64), 64)) + x)
+    assert paths.X86[1].runner(library).run([("f", [100])]) == [163]
+
+
 def test_a_function_that_takes_a_vector_cannot_avoid_its_registers():
     with pytest.raises(InputError, match="helper passes vectors in its caller's registers"):
         paths.X86[1].build(calls_with_a_vector({"avx2"}, ()))
