@@ -44,7 +44,11 @@ class Operators(Generic[Lower]):
         """Objects that no `Array` can hold, such as a matrix of elements, are left to NumPy's own loop."""
         import numpy as np
 
-        if values.dtype == object and (values.ndim > 1 or type(self) is not Element):
+        from .extension import ExtensionElement
+
+        if values.dtype == object and (
+            values.ndim > 1 or ExtensionElement in map(type, [self, *values.flat])
+        ):
             pair: tuple[object, object] = np.array(self, object), values
         else:
             pair = self, self.field._spread(values)

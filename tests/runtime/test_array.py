@@ -308,3 +308,5 @@ def test_an_element_meets_each_of_numpys_objects():
     assert (matrix != F(3)).tolist() == [[True, True], [False, True]]
     assert (np.array([u, 3 * u]) * u).tolist() == [2, 6]
     assert (np.array([u, 3 * u]) == u).tolist() == [True, False]
+    assert (F(3) * np.array([u, u * u])).tolist() == [3 * u, 6]
+    assert (F(2) == np.array([u, u * u])).tolist() == [False, True]
