@@ -40,7 +40,8 @@ def is_constant(ptr: Node) -> bool:
 def makeVar(name: str, bits: int, values: int | Iterable[int]) -> Value:
     """A pointer to public constant data: one integer of `bits` bits, or a table of them."""
     names.check(name, "the name of constant data", private=True)
-    listed, bits = list(values) if isinstance(values, Iterable) else [values], width(bits)
+    listed = list(values) if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0 else [values]
+    bits = width(bits)
     if not listed:
         raise error(f"{name} has no values")
     data = Data(name, bits, tuple(residue(value, bits) for value in listed))

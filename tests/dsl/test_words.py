@@ -220,6 +220,7 @@ def test_numpy_integers_stand_for_pythons():
         pair = d.bitcast(d.loadVec(d.makeVar("t", np.int64(32), np.arange(4) - 1), 4), bits)
         ret(d.lane(pair + d.VecImm(np.array([-1, 0]), bits), 0) + x)
     assert interpret(f, np.int64(3)) == 2**32 + 1
+    assert d.load(d.makeVar("single", 8, np.array(5))).constant == 5
 
 
 def test_a_private_name_may_be_llvms():
