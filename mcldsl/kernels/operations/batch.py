@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..field import FieldCode
 
 IN_PLACE = "z may be the same array as an input, and must not overlap one otherwise."
+APART_FROM_E = "z may be the same array as x, and must not overlap it otherwise. z must not overlap e."
 _TOTALS = ("sum", "dot")
 
 
@@ -74,6 +75,7 @@ def _operations(items: Elements) -> Iterator[Operation]:
         (z, x, Param("e", Exponents()), Param("e_bytes", LENGTH)),
         "z[i] = x[i] ^ e mod p, where 0 ^ 0 = 1",
         lambda f, x, e, e_bytes, n: [pow(v, e, f.p) for v in x],
+        APART_FROM_E,
     )
 
 

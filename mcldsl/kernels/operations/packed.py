@@ -7,16 +7,18 @@ from ..contract import LENGTH, N, Operation, Param, output
 from ..lanes.arrays import PACK, PACKS, Elements, Exponents
 from ..lanes.variants import variants
 from ..layout import Layout
-from .batch import IN_PLACE, each
+from .batch import APART_FROM_E, IN_PLACE, each
 
 _UNPACKED = Elements(group=PACK)
 _APART = "z and x must not overlap."
 _Z, _X, _Y = output("z", PACKS), Param("x", PACKS), Param("y", PACKS)
 
 
-def _lanewise(name: str, inputs: tuple[Param, ...], equation: str, model: Callable[..., Any]) -> Operation:
+def _lanewise(
+    name: str, inputs: tuple[Param, ...], equation: str, model: Callable[..., Any], aliasing: str = IN_PLACE
+) -> Operation:
     return Operation(
-        f"packed_{name}", (_Z, *inputs, N), f"{equation}, in each lane", model, aliasing=IN_PLACE
+        f"packed_{name}", (_Z, *inputs, N), f"{equation}, in each lane", model, aliasing=aliasing
     )
 
 
@@ -48,6 +50,7 @@ OPERATIONS = [
         (_X, Param("e", Exponents(each=True)), Param("e_bytes", LENGTH)),
         "z = x ^ e mod p, where 0 ^ 0 = 1",
         _powers,
+        APART_FROM_E,
     ),
 ]
 

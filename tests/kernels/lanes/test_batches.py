@@ -195,6 +195,12 @@ def test_a_single_operand_or_total_may_lie_in_the_array():
     assert summed == encode([sum(x * x for x in xs), *xs[1:]])
 
 
+@pytest.mark.parametrize("operation", ["pow_batch", "narrow_pow_batch", "packed_pow"])
+def test_the_contract_keeps_an_exponent_apart_from_the_powers(operation):
+    """It is read again after the first results are written."""
+    assert "z must not overlap e." in catalogue.operations()[operation].describe(layout_of(3329))
+
+
 def test_narrow_arrays_need_a_narrow_modulus():
     with pytest.raises(InputError, match=r"narrow arrays need p < 2\^32"):
         field_code("goldilocks", ops="narrow_mul_batch")
