@@ -69,6 +69,24 @@ def test_slow_and_structured_limbs(bits):
     check(layout, paths.X86[0], ["inv", "is_square"], cases=lambda _: cases, keep=only_divsteps)
 
 
+# Found by a search backwards from (1, 0). Random operands stop well short of the last batch's end.
+@pytest.mark.parametrize(
+    ("modulus", "x", "spare_steps"),
+    [
+        (0x3E19471, 0x2BD7352, 0),
+        (0x3DF3A69, 0x1D8B475, 1),
+        (0xF2C8ECDD1483B, 0xEDD26A99FC9ED, 0),
+        (0xE5D1CA129F175301D6C436BA0F, 0xC1ED5CFD64FCB9EB8F2E13F6E, 2),
+    ],
+    ids=hex,
+)
+def test_operands_that_need_nearly_every_step(modulus, x, spare_steps):
+    layout, plan = layout_of(modulus, "plain"), Plan.of(modulus.bit_length())
+    assert steps_taken(modulus, x) + spare_steps == plan.batches * plan.radix
+    operations = ["inv", "is_square"] if layout.modulus.is_prime else ["inv"]
+    check(layout, paths.X86[0], operations, cases=lambda _: [(x,)], keep=only_divsteps)
+
+
 def test_what_shares_a_factor_with_the_modulus_has_the_inverse_zero():
     # The last factor is 1 in its low digits, as a GCD of 1 would be.
     factors = [3, random_prime(70), 2**180 + 1]
