@@ -261,7 +261,12 @@ class X86(Chains):
             reduces = all(isinstance(word, int) for word in x)
             interleaved = len(before) >= len(x) and all(word in self._run.loaded for word in before)
             return self._row_with_two_chains(total, x, y, carry, reduces and interleaved)
-        return self.add(total, self._row_alone(x, y, carry, not before), len(total))
+        return self.add(total, self._row_alone(x, y, carry, not before and self._apart(x[0], y)), len(total))
+
+    def _apart(self, a: Limb, b: Limb) -> bool:
+        """Whether two words are loaded through different pointers, as they are not in a square."""
+        places = [self._run.loaded[word] for word in (a, b) if word in self._run.loaded]
+        return len({place.address.pointer for place in places}) == 2
 
     def _fetched(self, word: Limb) -> Limb:
         """A factor that a mov brings from memory, where mulx would otherwise read it for itself."""
@@ -271,7 +276,7 @@ class X86(Chains):
     def _row_alone(self, x: list[Limb], y: Limb, carry: Limb, fetch: bool) -> list[Limb]:
         """x * y + carry. mulx leaves the flags alone, so one chain joins the halves as they come.
 
-        A run's first row fetches x, which may just have been stored: only a mov gets that with no wait.
+        A product's first row fetches x, which may just have been stored: only a mov gets that with no wait.
         """
         words: list[Limb] = []
         mnemonic = "add"
