@@ -1,12 +1,13 @@
 """What the checks cost on each target, for the whole library of BLS12-381's 381-bit p.
 
 The audit is also timed for its r, whose transforms have the most loops and calls.
-Each figure is the processor time of a whole command and its children, best of three.
+Each figure is the processor time of a whole command and its children. The commands take turns, and the best
+of seven counts; for `verify`, of three.
 """
 
 import resource
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bench import ours
@@ -18,34 +19,34 @@ TARGETS = ("x86_64", "aarch64", "riscv64")
 
 
 def rows(options: Options) -> Iterator[Row]:
-    repeats = 1 if options.quick else 3
+    pairs, repeats = (2, 1) if options.quick else (7, 3)
     for target in TARGETS:
         with tempfile.TemporaryDirectory() as folder:
             output = ("--target", target, "-o", folder)
             for modulus in ("bls12-381-p", "bls12-381-r"):
                 if options.wants(label := f"audit {target} {modulus}"):
-                    pair = [
-                        _seconds("mcldsl", repeats, "gen", modulus, *output),
-                        _seconds("--no-audit", repeats, "gen", modulus, *output, "--no-audit"),
-                    ]
+                    gen = ("gen", modulus, *output)
+                    pair = _seconds(pairs, {"mcldsl": gen, "--no-audit": (*gen, "--no-audit")})
                     row = compare(label, "gen", pair, Rival.named("--no-audit"), 4 / 3)
                     yield replace(row, unit="s")
             if options.wants(label := f"verify {target}"):
-                _seconds("mcldsl", 1, "gen", "bls12-381-p", *output)
-                yield Row(label, "time", _seconds("mcldsl", repeats, "verify", folder), 30, "s")
+                _seconds(1, {"mcldsl": ("gen", "bls12-381-p", *output)})
+                (figure,) = _seconds(repeats, {"mcldsl": ("verify", folder)})
+                yield Row(label, "time", figure, 30, "s")
 
 
-def _seconds(name: str, repeats: int, *arguments: str) -> Figure:
+def _seconds(repeats: int, commands: Mapping[str, Sequence[str]]) -> list[Figure]:
     def so_far() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    def once() -> float:
+    def once(arguments: Sequence[str]) -> float:
         before = so_far()
         run(*ours.COMMAND, *arguments, yielding=False)
         return so_far() - before
 
     try:
-        return Figure(name, min(once() for _ in range(repeats)))
+        turns = [[once(arguments) for arguments in commands.values()] for _ in range(repeats)]
     except Unavailable as reason:
-        return Figure(name, None, str(reason))
+        return [Figure(name, None, str(reason)) for name in commands]
+    return [Figure(name, min(turn[i] for turn in turns)) for i, name in enumerate(commands)]
