@@ -18,10 +18,12 @@ WIDTHS = (1, 5, 8, 24, 32, 63, 64, 64, 64, 65, 128, 130, 256, 320)
 class Program:
     """`name(z, x, public, ...)`, with more integer arguments than any target has registers for."""
 
-    def __init__(self, name, rng):
+    def __init__(self, name, rng, packs_stack):
         self.name, self.rng = name, rng
         z, x, self.public = IntPtr(8), IntPtr(8), IntPtr(8, public=True)
         self.integers = [Int(rng.choice([8, 16, 32, 64]), public=i < 2) for i in range(7)]
+        if packs_stack:  # as Apple's arm64 does, and our Linux caller does not; after a whole word they agree
+            self.integers[5] = Int(64)
         self.values = list(self.integers)
         with Function(name, Void, z, x, self.public, *self.integers):
             room = dsl.alloca(8, BYTES)
@@ -132,7 +134,8 @@ class Program:
 
 def check(path, seed, count):
     with Library("flow") as library:
-        made = [Program(f"program{i}", random.Random(f"{path} {seed} {i}")) for i in range(count)]
+        packs = path.target == "arm64-apple-macos"
+        made = [Program(f"program{i}", random.Random(f"{path} {seed} {i}"), packs) for i in range(count)]
     calls = [program.call(aliased=i % 2) for program in made for i in range(6)]
     expected = copy.deepcopy(calls)
     Interpreter(library).run(expected)
