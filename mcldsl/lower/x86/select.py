@@ -165,13 +165,16 @@ class X86(Chains):
     def _mask(self, bit: Word) -> Word:
         return self._op("sub", 0, bit)
 
+    def _test(self, bit: Word) -> None:
+        tested = bit.mask or bit
+        self._emit(Instruction("testq {s}, {t}", tied=tested, source=tested, writes=FLAGS))
+        self._in_flags[bit] = "ne"
+
     def _choose(self, bit: Word, yes: Sequence[Limb], no: Sequence[Limb]) -> list[Limb]:
         if not self._ours(bit, *yes, *no):
             return super()._choose(bit, yes, no)
         if bit not in self._in_flags:
-            tested = bit.mask or bit
-            self._emit(Instruction("testq {s}, {t}", tied=tested, source=tested, writes=FLAGS))
-            self._in_flags[bit] = "ne"
+            self._test(bit)
         condition = self._in_flags[bit]
         text, swapped = (f"cmov{code}q {{s}}, {{d}}" for code in (condition, _OPPOSITE[condition]))
         reads = CARRY if condition == "b" else FLAGS
@@ -229,8 +232,7 @@ class X86(Chains):
 
         The test clears the carry, and adcx leaves the zero flag alone.
         """
-        tested = bit.mask or bit
-        self._emit(Instruction("testq {s}, {t}", tied=tested, source=tested, writes=FLAGS))
+        self._test(bit)
         words: list[Limb] = []
         for x, y in zip(a, b, strict=True):
             if y in self._chosen:
