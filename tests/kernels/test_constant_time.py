@@ -42,7 +42,7 @@ def test_scalar_arithmetic(path, modulus):
 
 @pytest.mark.parametrize("path", PATHS, ids=str)
 def test_arithmetic_in_loops(path):
-    assert findings(path, variants_of(random_prime(1100), ("add", "mul", "sqr"))) == ()
+    assert findings(path, variants_of(random_prime(1100), ("add", "sub", "mul", "sqr"))) == ()
 
 
 @pytest.mark.sweep
