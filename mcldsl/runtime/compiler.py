@@ -26,9 +26,7 @@ def load_library(
     def make() -> bytes:
         from ..lower.module import lower
 
-        text = lower(describe(), backend.machine).text
-        with jit.in_llvm():
-            return llvm.compile_ir(text, backend.machine)
+        return llvm.compile_ir(lower(describe(), backend.machine).text, backend.machine)
 
     names = list(symbols)
     if (known := repr((key, backend.key, names))) not in _linked:

@@ -72,8 +72,7 @@ def _compile() -> bytes:
     from . import slots
 
     machine = machine_for()
-    with jit.in_llvm():
-        return llvm.compile_ir(slots.module(machine.triple), machine)
+    return llvm.compile_ir(slots.module(machine.triple), machine)
 
 
 def _link() -> dict[str, int]:

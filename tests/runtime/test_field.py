@@ -175,7 +175,7 @@ def test_a_child_process_compiles_though_a_thread_here_was_compiling(method, p):
 
 
 def test_ctrl_c_waits_until_llvm_has_returned(monkeypatch):
-    F, compile_ir, objects = Field(1039), llvm.compile_ir, []
+    F, compile_ir, objects = Field(1039), llvm._by_llvmlite, []
 
     def interrupted(*arguments):
         signal.raise_signal(signal.SIGINT)
@@ -184,7 +184,7 @@ def test_ctrl_c_waits_until_llvm_has_returned(monkeypatch):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores SIGINT
     try:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(llvm, "compile_ir", interrupted)
+            patch.setattr(llvm, "_by_llvmlite", interrupted)
             F(2)
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
